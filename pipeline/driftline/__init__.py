@@ -1,0 +1,1 @@
+"""Predictions that keep up with a changing stream, and an account of what changed."""

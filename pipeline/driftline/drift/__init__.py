@@ -1,0 +1,1 @@
+"""Detectors that say when a stream changed, and the sentences that say how."""

@@ -1,0 +1,1 @@
+"""The deterministic core that `backtest` and `run` share. It reads no clock."""

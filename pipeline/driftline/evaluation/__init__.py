@@ -1,0 +1,1 @@
+"""Backtests, experiments, recovery analysis and reports."""

@@ -1,0 +1,161 @@
+"""Events as columns: what every reader produces, and what the engine and the log take."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import chain
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.events.values import Value, as_text
+
+Positions = NDArray[np.intp] | slice
+
+_PLAIN_NUMBERS = {float, int, type(None)}
+_PLAIN_TEXT = {str, type(None)}
+
+
+@dataclass
+class Coded:
+    """Values with a dictionary: row i holds `values[codes[i]]`, or nothing if its code is -1."""
+
+    codes: NDArray[np.int32]
+    values: list[Any]
+
+    @classmethod
+    def of(cls, cells: Sequence[Value | None]) -> Self:
+        """Code hashable cells. Cells that Python holds equal share the first one's spelling."""
+        values = [cell for cell in dict.fromkeys(cells) if cell is not None]
+        code_of: dict[Value | None, int] = {value: code for code, value in enumerate(values)}
+        code_of[None] = -1
+        return cls(np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells)), values)
+
+    @classmethod
+    def of_labels(cls, cells: Sequence[Any]) -> Self:
+        """Code labels, keeping `true`, `1` and `1.0` in their own JSON types."""
+        if len(types := set(map(type, cells)) - {type(None)}) == 1 and types <= {bool, int, str}:
+            return cls.of(cells)
+        plain = [as_label(cell) for cell in cells]
+        typed = cls.of([None if cell is None else (type(cell), cell) for cell in plain])  # type: ignore[misc]
+        return cls(typed.codes, [cell for _, cell in typed.values])
+
+    def take(self, positions: Positions) -> "Coded":
+        """Those rows, with only the values that they use."""
+        codes = self.codes[positions]
+        used = np.zeros(len(self.values) + 1, np.bool_)
+        used[codes] = True
+        recoded = np.cumsum(used, dtype=np.int32) - 1
+        recoded[-1] = -1
+        return Coded(recoded[codes], [self.values[i] for i in np.flatnonzero(used[:-1]).tolist()])
+
+    def lookup(self, table: Sequence[Any], absent: Any, dtype: Any) -> NDArray[Any]:
+        """For each row, the entry of `table` that stands where its value does."""
+        return np.array([*table, absent], dtype)[self.codes]
+
+    def cells(self) -> list[Any]:
+        cells: list[Any] = self.lookup(self.values, None, object).tolist()
+        return cells
+
+    def first_rows(self) -> NDArray[np.intp]:
+        """For each value, the first row that holds it; past the end if none does."""
+        first = np.full(len(self.values) + 1, len(self.codes))
+        np.minimum.at(first, self.codes, np.arange(len(self.codes)))
+        return first[:-1]
+
+
+@dataclass
+class Column:
+    """One field, before its type is decided. A cell is a number, a text or missing.
+
+    A part that no cell uses is None. Where a cell is no number, `numbers` holds NaN.
+    """
+
+    numbers: NDArray[np.float64] | None = None
+    texts: Coded | None = None
+
+    @classmethod
+    def of(cls, cells: Sequence[Any]) -> Self:
+        types = set(map(type, cells))
+        if types <= _PLAIN_TEXT:
+            return cls(texts=Coded.of(cells))
+        if types <= _PLAIN_NUMBERS:
+            try:
+                return cls(numbers=np.array(cells, np.float64))
+            except OverflowError:
+                pass
+        parts = [split_cell(cell) for cell in cells]
+        return cls(np.array([number for number, _ in parts]), Coded.of([t for _, t in parts]))
+
+    def take(self, positions: Positions) -> "Column":
+        return Column(
+            None if self.numbers is None else self.numbers[positions],
+            None if self.texts is None else self.texts.take(positions),
+        )
+
+
+@dataclass
+class Rows:
+    """Consecutive records. Whatever a source lacks is None."""
+
+    size: int
+    columns: dict[str, Column] = field(default_factory=dict)
+    labels: Coded | None = None
+    """Each label in its own JSON type."""
+    ids: list[Any] | None = None
+    """Each id in its own JSON type. Ids match when `as_text` spells them alike."""
+    times: NDArray[np.int64] | None = None
+    """Event time, in milliseconds since 1970."""
+    keys: Coded | None = None
+    """The model key, as text."""
+    label_only: NDArray[np.bool_] | None = None
+    """True for a record of the labels topic, which is a late label and not an event."""
+
+    def take(self, positions: Positions) -> "Rows":
+        picked = range(self.size)[positions] if isinstance(positions, slice) else positions.tolist()
+        return Rows(
+            len(picked),
+            {name: column.take(positions) for name, column in self.columns.items()},
+            None if self.labels is None else self.labels.take(positions),
+            None if self.ids is None else list(map(self.ids.__getitem__, picked)),
+            None if self.times is None else self.times[positions],
+            None if self.keys is None else self.keys.take(positions),
+            None if self.label_only is None else self.label_only[positions],
+        )
+
+
+def split_cell(cell: Any) -> tuple[float, str | None]:
+    """A cell as a number and a text, of which at most one is present."""
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    if cell is None:
+        return np.nan, None
+    if isinstance(cell, bool) or not isinstance(cell, Real | Decimal):
+        return np.nan, as_text(cell)
+    try:
+        return float(cell), None
+    except OverflowError:
+        return np.nan, None
+
+
+def as_label(cell: Any) -> Value | None:
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    return cell if cell is None or isinstance(cell, Value) else as_text(cell)
+
+
+def flatten(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of a nested record, by dotted path."""
+    for name, cell in record.items():
+        if isinstance(cell, dict):
+            yield from flatten(cell, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", cell
+
+
+def cells_by_field(records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Flat records as one list for each field, with None where a record lacks it."""
+    names = dict.fromkeys(chain.from_iterable(records))
+    return {name: [record.get(name) for record in records] for name in names}

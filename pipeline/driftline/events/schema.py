@@ -1,0 +1,204 @@
+"""What has been decided about a stream: its features, their types, its categories and classes.
+
+Every decision follows the order of the rows and never the cuts between batches, so a replay and
+a backtest arrive at the same numbers.
+"""
+
+import math
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.events.rows import Coded, Column, flatten, split_cell
+from driftline.events.values import (
+    LARGEST_NUMBER,
+    LONGEST_TEXT,
+    MISSING_WORDS,
+    Value,
+    as_number,
+    as_text,
+    category_name,
+    class_name,
+)
+
+MAX_FEATURES = 1024
+MAX_CLASSES = 1024
+MAX_CODES = 2048
+"""A category's code is below this. Categories after the first `NAMED_CODES` share hashed codes."""
+NAMED_CODES = 1792
+NO_CLASS = -1
+
+
+class Feature(msgspec.Struct, dict=True):
+    name: str
+    categorical: bool
+    codes: dict[str, int] = {}
+    unreadable: int = 0
+    """Cells of a numeric feature that held text which is no number."""
+
+    def category(self, code: float) -> str:
+        """The name of a category, for people."""
+        if code >= NAMED_CODES:
+            return f"(rare values #{int(code) - NAMED_CODES})"
+        if len(names := self.__dict__.get("names", ())) != len(self.codes):
+            names = self.__dict__["names"] = list(self.codes)
+        return str(names[int(code)])
+
+    def code(self, text: str) -> float:
+        if (code := self.codes.get(text)) is not None:
+            return code
+        if not (name := category_name(text)):
+            return math.nan
+        if name not in self.codes and len(self.codes) == NAMED_CODES:
+            hashed = zlib.crc32(name.encode(errors="replace"))
+            return NAMED_CODES + hashed % (MAX_CODES - NAMED_CODES)
+        return self.codes.setdefault(name, len(self.codes))
+
+    def encode(self, column: Column, out: NDArray[np.float64]) -> None:
+        if self.categorical:
+            out[:] = self._categories(_all_text(column))
+            return
+        if column.numbers is not None:
+            out[:] = column.numbers
+        if column.texts is not None and column.texts.values:
+            texts = column.texts
+            numbers = [_measure(text) for text in texts.values]
+            if None in numbers:
+                unreadable = texts.lookup([n is None for n in numbers], False, np.bool_)
+                self.unreadable += int(unreadable.sum())
+            np.copyto(out, texts.lookup(numbers, None, np.float64), where=texts.codes >= 0)
+
+    def _categories(self, texts: Coded) -> NDArray[np.float64]:
+        codes: list[Any] = list(map(self.codes.get, texts.values))
+        if None in codes:
+            first = texts.first_rows()
+            for value in np.argsort(first).tolist():
+                if codes[value] is None and first[value] < len(texts.codes):
+                    codes[value] = self.code(texts.values[value])
+        return texts.lookup(codes, None, np.float64)
+
+
+class Table(NamedTuple):
+    """Encoded rows. A cell is a number, a category's code, or NaN for missing."""
+
+    x: NDArray[np.float64]
+    widths: NDArray[np.int64]
+    """For each row, how many features were known once it had been read."""
+
+
+class Schema(msgspec.Struct):
+    declared: dict[str, str] = {}
+    """Fields that the user typed as `numeric` or `categorical`. The first value types the rest."""
+    features: list[Feature] = []
+    positions: dict[str, int] = {}
+    classes: list[Value] = []
+    """Each class as it was first spelt. Its position is its code."""
+    class_codes: dict[str, int] = {}
+
+    def categorical(self, width: int | None = None) -> NDArray[np.bool_]:
+        return np.array([feature.categorical for feature in self.features[:width]], np.bool_)
+
+    def encode(self, columns: Mapping[str, Column], size: int) -> Table:
+        widths = np.full(size, len(self.features))
+        firsts = (
+            self._first_value(name, column)
+            for name, column in columns.items()
+            if name not in self.positions
+        )
+        births = {}
+        for row, name, is_text in sorted(filter(None, firsts)):
+            if self._add(name, is_text):
+                widths[row:] += 1
+                births[name] = row
+        by_feature = np.full((len(self.features), size), np.nan)
+        for name, column in columns.items():
+            if (position := self.positions.get(name)) is not None:
+                born = births.get(name, 0)
+                cells = column.take(slice(born, None)) if born else column
+                self.features[position].encode(cells, by_feature[position, born:])
+        by_feature[np.abs(by_feature) > LARGEST_NUMBER] = np.nan
+        return Table(np.ascontiguousarray(by_feature.T), widths)
+
+    def encode_one(self, record: Mapping[Any, Any]) -> NDArray[np.float64]:
+        """A row of `encode`. The usual cells go straight in, at a fraction of numpy's overhead."""
+        x = [math.nan] * len(self.features)
+        for name, cell in record.items():
+            if (position := self.positions.get(name)) is None:
+                if cell is None:
+                    continue
+            elif self.features[position].categorical:
+                if isinstance(cell, str | int):
+                    x[position] = self.features[position].code(as_text(cell))
+                    continue
+            elif isinstance(cell, float) or type(cell) is int:
+                x[position] = cell if abs(cell) <= LARGEST_NUMBER else math.nan
+                continue
+            if cell is not None:
+                return self._encode_unusual(record)
+        return np.array(x, np.float64)
+
+    def _encode_unusual(self, record: Mapping[Any, Any]) -> NDArray[np.float64]:
+        cells = {name: split_cell(cell) for name, cell in flatten(record)}
+        columns = {name: Column.of([n if t is None else t]) for name, (n, t) in cells.items()}
+        row: NDArray[np.float64] = self.encode(columns, 1).x[0]
+        return row
+
+    def class_code(self, label: Value) -> int:
+        """The code of a label, which becomes a class if it is new and there is room."""
+        if (name := class_name(label)) is None:
+            return NO_CLASS
+        if name not in self.class_codes and len(self.classes) < MAX_CLASSES:
+            self.class_codes[name] = len(self.classes)
+            self.classes.append(label[:LONGEST_TEXT] if isinstance(label, str) else label)
+        return self.class_codes.get(name, NO_CLASS)
+
+    def encode_labels(self, labels: Coded) -> NDArray[np.int64]:
+        """Class codes. New classes are numbered in the order of their first rows."""
+        codes = [NO_CLASS] * len(labels.values)
+        first = labels.first_rows()
+        for value in np.argsort(first).tolist():
+            if first[value] < len(labels.codes):
+                codes[value] = self.class_code(labels.values[value])
+        return labels.lookup(codes, NO_CLASS, np.int64)
+
+    def _add(self, name: str, is_text: bool) -> bool:
+        if len(self.features) == MAX_FEATURES:
+            return False
+        categorical = self.declared[name] == "categorical" if name in self.declared else is_text
+        self.positions[name] = len(self.features)
+        self.features.append(Feature(name, categorical))
+        return True
+
+    def _first_value(self, name: str, column: Column) -> tuple[int, str, bool] | None:
+        """The row of a field's first telling value, the field, and whether that value is text."""
+        candidates = []
+        if column.numbers is not None and (found := np.isfinite(column.numbers)).any():
+            candidates.append((int(found.argmax()), name, False))
+        if (texts := column.texts) is not None:
+            declared = self.declared.get(name) == "categorical"
+            for row, text in zip(texts.first_rows().tolist(), texts.values, strict=True):
+                number = _measure(text)
+                if row < len(texts.codes) and (declared or number is None or math.isfinite(number)):
+                    candidates.append((row, name, number is None))
+        return min(candidates, default=None)
+
+
+def _measure(text: str) -> float | None:
+    return math.nan if text.strip().lower() in MISSING_WORDS else as_number(text)
+
+
+def _all_text(column: Column) -> Coded:
+    """The column with its numbers spelt out, for a categorical feature."""
+    if column.numbers is None:
+        assert column.texts is not None
+        return column.texts
+    present = np.isfinite(column.numbers)
+    texts = column.texts or Coded(np.full(len(present), -1, np.int32), [])
+    distinct, inverse = np.unique(column.numbers[present], return_inverse=True)
+    codes = texts.codes.copy()
+    codes[present] = len(texts.values) + inverse
+    return Coded(codes, texts.values + [as_text(number) for number in distinct.tolist()])

@@ -1,0 +1,53 @@
+"""What one cell means: as a number, as a category, as a class and as an identity."""
+
+import math
+from typing import Any
+
+import msgspec
+
+Value = bool | int | float | str
+
+MISSING_WORDS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
+LONGEST_TEXT = 200
+LARGEST_NUMBER = 1e30
+"""Larger magnitudes are sentinels, not measurements, and their squares overflow statistics."""
+
+
+def as_number(text: str) -> float | None:
+    """The number that `text` spells, or None. Infinity and NaN count as numbers here."""
+    try:
+        return None if "_" in text else float(text)
+    except ValueError:
+        return None
+
+
+def as_text(value: Any) -> str:
+    """One spelling for each value, so that `7`, `7.0` and `"7"` are one id or category."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list | dict):
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    return str(value)
+
+
+def category_name(text: str) -> str:
+    name = text.strip()[:LONGEST_TEXT]
+    return name.lower() if name.lower() in ("true", "false") else name
+
+
+def class_name(label: Value) -> str | None:
+    """One name for `true`, `"TRUE"` and `" True"`, and for `1`, `1.0` and `"1"`.
+
+    None if the label is blank or not finite.
+    """
+    text = as_text(label).strip().casefold()[:LONGEST_TEXT]
+    number = as_number(text)
+    if number is None:
+        return text or None
+    if not math.isfinite(number):
+        return None
+    return as_text(number) if abs(number) < 2**53 else text

@@ -1,0 +1,41 @@
+"""The container of everything that Driftline stores: versioned, checksummed and compressed.
+
+Bytes 0 to 3 are `DRFT` and byte 4 is the format version. The rest is one Zstandard frame, with
+its checksum, that holds MessagePack.
+"""
+
+from typing import Any
+
+import msgspec
+import zstandard
+
+from driftline.errors import StoredStateError
+
+FORMAT_VERSION = 1
+_MAGIC = b"DRFT"
+_HEADER = len(_MAGIC) + 1
+
+
+def seal(content: Any) -> bytes:
+    compressor = zstandard.ZstdCompressor(level=-1, write_checksum=True)
+    return _MAGIC + bytes([FORMAT_VERSION]) + compressor.compress(msgspec.msgpack.encode(content))
+
+
+def unseal(sealed: bytes, what: str, shape: Any = Any) -> Any:
+    """Open `sealed` as the type `shape`. `what` names it in an error."""
+    if len(sealed) <= _HEADER or not sealed.startswith(_MAGIC):
+        raise StoredStateError(f"{what} was not written by Driftline.")
+    if (version := sealed[_HEADER - 1]) > FORMAT_VERSION:
+        raise StoredStateError(
+            f"{what} has format version {version}, and this Driftline reads up to "
+            f"{FORMAT_VERSION}. Upgrade Driftline."
+        )
+    try:
+        # A streaming decompressor does not allocate on the word of a damaged size field.
+        frame = zstandard.ZstdDecompressor().decompressobj()
+        content = frame.decompress(memoryview(sealed)[_HEADER:])
+        if not frame.eof:
+            raise StoredStateError(f"{what} is corrupt: it ends early.")
+        return msgspec.msgpack.decode(content, type=shape)
+    except (zstandard.ZstdError, msgspec.DecodeError) as error:
+        raise StoredStateError(f"{what} is corrupt: {error}.") from error

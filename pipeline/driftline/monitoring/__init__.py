@@ -1,0 +1,1 @@
+"""Metric definitions, and the exporter that serves them to Prometheus."""

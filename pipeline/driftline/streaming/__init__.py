@@ -1,0 +1,1 @@
+"""faust agents, Kafka transactions and topics."""

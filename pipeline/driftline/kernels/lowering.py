@@ -55,7 +55,9 @@ def _get(context: Any, builder: Any, owner: StateType, state: Any, name: str) ->
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
     data = _load_fixed(builder, state, word, array.data.type)
-    context.populate_array(array, data, shape, strides, strides[-1], meminfo=None)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+    )
     return array._getvalue()
 
 

@@ -11,7 +11,7 @@ from driftline.errors import StoredStateError
 from driftline.kernels.compiler import source_digest
 from driftline.kernels.lowering import Slot, StateType
 
-_SCALARS = {
+_SCALARS: dict[type, tuple[Any, Any]] = {
     int: (ctypes.c_int64, numba.int64),
     float: (ctypes.c_double, numba.float64),
     bool: (ctypes.c_bool, numba.boolean),
@@ -140,7 +140,7 @@ class State:
         cls._numba_type_ = StateType(f"{cls.__name__}_{source_digest(cls.__module__)}", slots)
 
     def __init__(self, **values: Any) -> None:
-        self.header = (ctypes.c_int64 * self._words)()
+        self.header: Any = (ctypes.c_int64 * self._words)()
         self.address = ctypes.addressof(self.header)
         for name, field in self._fields.items():
             if name in values:

@@ -88,7 +88,7 @@ class Learner(ABC, Generic[S]):
         return list(self.schema.classes)
 
     def compiled_step(self) -> int:
-        return _compiled(self.step, type(self.state))
+        return int(_compiled(self.step, type(self.state)))
 
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
         features = self.schema.encode_one(x)
@@ -182,7 +182,7 @@ class _Saved(msgspec.Struct):
     state: dict[str, Any]
 
 
-_compiled = cache(step_address)
+_compiled: Any = cache(step_address)
 
 
 @cache

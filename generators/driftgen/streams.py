@@ -1,0 +1,117 @@
+"""What every scenario shares: seeding, the schedule of concepts, and label noise."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftgen.schedule import ChangePoint, Schedule
+
+Columns = dict[str, NDArray[Any]]
+Draws = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Truth = NDArray[np.bool_]
+
+
+@dataclass
+class Batch:
+    columns: Columns
+    """The fields other than the label. Text is in arrays of objects."""
+    labels: Truth
+    clean_labels: Truth
+    """The labels before noise."""
+    concepts: Indices
+    label_name: str
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def table(self) -> Columns:
+        """The columns, with the label last."""
+        return self.columns | {self.label_name: self.labels}
+
+    def records(self) -> list[dict[str, Any]]:
+        """One dict of plain Python values for each event, with its label."""
+        table = self.table()
+        rows = zip(*(column.tolist() for column in table.values()), strict=True)
+        return [dict(zip(table, row, strict=True)) for row in rows]
+
+
+class Scenario(ABC):
+    """Turns uniform draws into fields, and fields into the truth under each concept."""
+
+    label: ClassVar[str] = "label"
+    drift: ClassVar[str] = "abrupt"
+    period: ClassVar[int] = 10_000
+    concepts: Sequence[str]
+    """Each concept in words."""
+    draws: int
+    """How many uniform draws one row takes."""
+
+    def prepare(self, schedule: Schedule, random: np.random.Generator) -> None:
+        self.schedule = schedule
+
+    @abstractmethod
+    def fields(self, draws: Draws, rows: Indices) -> Columns:
+        """`draws[j]` holds each row's draw number j."""
+
+    @abstractmethod
+    def truth(self, concept: int, columns: Columns, rows: Indices) -> Truth: ...
+
+    def feature_changes(self, size: int) -> list[ChangePoint]:
+        return []
+
+
+class Stream:
+    """An endless stream. A row depends on the seed and its position, never on the batch size."""
+
+    def __init__(self, scenario: Scenario, schedule: Schedule, seed: int, noise: float) -> None:
+        if not 0 <= noise <= 1:
+            raise ValueError(f"The noise is a probability between 0 and 1, not {noise}.")
+        self.scenario, self.schedule, self.noise = scenario, schedule, noise
+        self.position = 0
+        self._random, for_scenario = np.random.default_rng(seed).spawn(2)
+        scenario.prepare(schedule, for_scenario)
+
+    def take(self, size: int) -> Batch:
+        """The next `size` events."""
+        rows = np.arange(self.position, self.position + size)
+        self.position += size
+        # Every row takes as many draws as any other, row after row, so cuts change nothing.
+        draws = self._random.random((size, 2 + self.scenario.draws)).T
+        concepts = self.schedule.concept_of(self.schedule.stages(rows, draws[0]))
+        columns = self.scenario.fields(draws[2:], rows)
+        clean = self._truth(concepts, columns, rows)
+        return Batch(columns, clean ^ (draws[1] < self.noise), clean, concepts, self.scenario.label)
+
+    def batches(self, events: int | None = None, size: int = 16_384) -> Iterator[Batch]:
+        """The next `events` events in batches, or batches without end."""
+        end = None if events is None else self.position + events
+        while end is None or self.position < end:
+            yield self.take(size if end is None else min(size, end - self.position))
+
+    def change_points(self, events: int) -> list[ChangePoint]:
+        """The true changes within the first `events` events, in order."""
+        concepts = [
+            ChangePoint(row, "concept", self.scenario.concepts[concept])
+            for row, concept in self.schedule.changes(events)
+        ]
+        return sorted(concepts + self.scenario.feature_changes(events))
+
+    def _truth(self, concepts: Indices, columns: Columns, rows: Indices) -> Truth:
+        truth = np.zeros(len(rows), np.bool_)
+        for concept in np.flatnonzero(np.bincount(concepts)).tolist():
+            np.copyto(truth, self.scenario.truth(concept, columns, rows), where=concepts == concept)
+        return truth
+
+
+def pick(draws: Draws, shares: dict[str, float]) -> NDArray[Any]:
+    """A category for each draw, each as likely as its share of the total."""
+    bounds = np.cumsum(list(shares.values())) / sum(shares.values())
+    codes = np.zeros(len(draws), np.intp)
+    for bound in bounds[:-1]:
+        codes += draws >= bound
+    return np.array(list(shares), object)[codes]

@@ -1,0 +1,57 @@
+"""Which fields of a record or a file are features."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from driftline.config import RECORD_KEY, Events, Source
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Whether `pattern` is the field's dotted path, the path of a parent, or a glob for either.
+
+    >>> [matches("card.bin", pattern) for pattern in ("card.bin", "card", "c*d", "*.bin", "car")]
+    [True, True, True, True, False]
+    """
+    return (
+        name == pattern
+        or name.startswith(f"{pattern}.")
+        or fnmatchcase(name, pattern)
+        or fnmatchcase(name, f"{pattern}.*")
+    )
+
+
+def role_fields(source: Source) -> list[str]:
+    """The fields that hold the label, the id, the time and the model key."""
+    named = source.label, source.id, source.time, source.key
+    return [name for name in named if name is not None and name != RECORD_KEY]
+
+
+class Selection:
+    """`name in selection` says whether a field is a feature. `exclude` wins over `include`."""
+
+    def __init__(
+        self,
+        include: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+        roles: Iterable[str] = (),
+    ) -> None:
+        self._include = None if include is None else list(include)
+        self._exclude = list(exclude)
+        self._roles = tuple(f"{name}." for name in roles)
+        self._remembered = lru_cache(maxsize=4096)(self._decide)
+
+    @classmethod
+    def of(cls, source: Source) -> "Selection":
+        """The features of a source. A labels topic has none."""
+        if isinstance(source, Events):
+            return cls(source.include, source.exclude, role_fields(source))
+        return cls(include=[])
+
+    def __contains__(self, name: str) -> bool:
+        return self._remembered(name)
+
+    def _decide(self, name: str) -> bool:
+        if f"{name}.".startswith(self._roles) or any(matches(name, p) for p in self._exclude):
+            return False
+        return self._include is None or any(matches(name, p) for p in self._include)

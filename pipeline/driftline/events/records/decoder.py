@@ -1,0 +1,259 @@
+"""A batch of Kafka records to rows, dead letters and counts of what was skipped."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from math import isfinite
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.config import RECORD_KEY, ClientSettings, Events, Labels
+from driftline.events.fields import Selection, role_fields
+from driftline.events.records.envelopes import Envelopes
+from driftline.events.records.formats import parser
+from driftline.events.records.keys import read_key
+from driftline.events.records.limits import MAX_BYTES, leaves, too_deep, too_large
+from driftline.events.records.outcomes import DeadLetter, RegistryUnavailable, Skipped
+from driftline.events.records.shape import Shape
+from driftline.events.rows import Coded, Column, Rows
+from driftline.events.times import parse_times
+from driftline.events.values import as_text, class_name
+
+__all__ = ["Decoded", "RecordDecoder", "RegistryUnavailable"]
+
+CLOCK_SKEW_MS = 86_400_000
+"""How far an event's time may lie after the moment at which its record was written."""
+_EARLIEST_TIMESTAMP = 10**11
+_SPARE_CELLS = 2**16
+_CELLS_PER_VALUE = 16
+_FIRST_LOOK = 32
+
+
+@dataclass
+class Decoded:
+    """Every record of a batch is in exactly one of these."""
+
+    parts: list[tuple[NDArray[np.intp], Rows]] = field(default_factory=list)
+    """Positions in the batch, ascending within and across parts, and the rows found there."""
+    dead: list[tuple[int, str, str]] = field(default_factory=list)
+    """A position, an `outcomes.Reason` and a message."""
+    skipped: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class _Batch:
+    structs: list[Any]
+    """For each record, an instance of the shape: a blank one for a misfit or a dropped record."""
+    keys: list[bytes | None]
+    timestamps: NDArray[np.int64]
+    misfits: dict[int, dict[str, Any]] = field(default_factory=dict)
+    dropped: list[int] = field(default_factory=list)
+    result: Decoded = field(default_factory=Decoded)
+
+
+class RecordDecoder:
+    def __init__(self, source: Events | Labels, registry: ClientSettings) -> None:
+        self.needs_keys = RECORD_KEY in (source.id, source.key)
+        self._source = source
+        self._is_json = source.format == "json"
+        self._parse = parser(source.format, registry)
+        self._envelopes = Envelopes(source)
+        self._features = Selection.of(source)
+        self._roles = frozenset(role_fields(source))
+        self._shape = Shape()
+
+    def decode(
+        self,
+        values: list[bytes | None],
+        keys: list[bytes | None] | None,
+        timestamps: NDArray[np.int64],
+    ) -> Decoded:
+        """Raises `RegistryUnavailable` if the batch has to be tried again later."""
+        self._shape.adapt(len(values))
+        if not self._shape.root.names and len(values) > _FIRST_LOOK:
+            self._read(values[:_FIRST_LOOK], _Batch([], [], timestamps))
+            self._shape.adapt(0)
+        batch = _Batch([], keys or [None] * len(values), timestamps)
+        self._read(values, batch)
+        positions = np.delete(np.arange(len(values)), batch.dropped)
+        for part in _split(positions, list(batch.misfits), batch.misfits):
+            self._add_part(part, batch)
+        batch.result.dead.sort()
+        return batch.result
+
+    def _read(self, values: list[bytes | None], batch: _Batch) -> None:
+        root = self._shape.root
+        if self._is_json and self._envelopes.are_absent(root.names):
+            pending: list[int] | range = self._read_usual(values, batch.structs)
+        else:
+            batch.structs += [root.blank] * len(values)
+            pending = range(len(values))
+        for position in pending:
+            try:
+                row = self._row(values[position])
+                try:
+                    batch.structs[position] = msgspec.convert(row, root.struct)
+                except msgspec.ValidationError:
+                    flat = leaves(row)
+                    batch.misfits[position] = {n: c for n, c in flat.items() if self._wanted(n)}
+                    self._shape.note_misfit(row)
+            except DeadLetter as letter:
+                batch.result.dead.append((position, letter.reason, str(letter)))
+                batch.dropped.append(position)
+            except Skipped as skip:
+                batch.result.skipped[skip.kind] = batch.result.skipped.get(skip.kind, 0) + 1
+                batch.dropped.append(position)
+
+    def _read_usual(self, values: list[Any], structs: list[Any]) -> list[int]:
+        """Decode the JSON records that fit the shape, and return the positions of the others."""
+        if max(map(len, filter(None, values)), default=0) > MAX_BYTES:
+            values = [None if value and len(value) > MAX_BYTES else value for value in values]
+        others: list[int] = []
+        decoded = map(self._shape.decode_json, values)
+        while True:
+            try:
+                structs.extend(decoded)  # keeps what came before a failure, and resumes after it
+                return others
+            except (ValueError, TypeError, RecursionError):
+                others.append(len(structs))
+                structs.append(self._shape.root.blank)
+
+    def _row(self, value: bytes | None) -> dict[str, Any]:
+        if value is None:
+            raise Skipped("tombstone")
+        if len(value) > MAX_BYTES:
+            raise too_large(len(value))
+        try:
+            return self._envelopes.open(self._parse(value))
+        except RecursionError:
+            raise too_deep() from None
+
+    def _wanted(self, name: str) -> bool:
+        return name in self._features or name in self._roles
+
+    def _add_part(self, positions: NDArray[np.intp], batch: _Batch) -> None:
+        rows = self._rows(self._cells(positions, batch), batch.timestamps[positions])
+        if isinstance(self._source, Labels):
+            complete = self._check_labels(rows, positions, batch.result)
+            if not complete.all():
+                positions, rows = positions[complete], rows.take(np.flatnonzero(complete))
+        if rows.size:
+            batch.result.parts.append((positions, rows))
+
+    def _cells(self, positions: NDArray[np.intp], batch: _Batch) -> dict[str, list[Any]]:
+        whole = len(positions) == len(batch.structs)
+        picked = range(len(positions)) if whole else positions.tolist()
+        structs = batch.structs if whole else [batch.structs[i] for i in picked]
+        cells = self._shape.root.columns(structs, self._wanted)
+        if batch.misfits:
+            for row, position in enumerate(picked):
+                if position in batch.misfits:
+                    _fill_row(cells, row, len(picked), batch.misfits[position])
+        if self.needs_keys:
+            framed = None if self._is_json else self._parse
+            cells[RECORD_KEY] = [read_key(batch.keys[i], framed) for i in picked]
+        return cells
+
+    def _rows(self, cells: dict[str, list[Any]], timestamps: NDArray[np.int64]) -> Rows:
+        source, size = self._source, len(timestamps)
+        absent = [None] * size
+        names = [name for name in cells if name != RECORD_KEY and name in self._features]
+        rows = Rows(size, {name: Column.of(cells[name]) for name in names})
+        if source.label is not None:
+            labels = Coded.of_labels(cells.get(source.label, absent))
+            rows.labels = Coded(labels.codes, _portable(labels.values))
+        if isinstance(source, Labels):
+            rows.label_only = np.ones(size, np.bool_)
+            if source.value is not None:
+                rows.labels = Coded(np.zeros(size, np.int32), [source.value])
+        if source.id is not None:
+            rows.ids = _portable(cells.get(source.id, absent))
+        if source.key is not None:
+            rows.keys = _model_keys(cells.get(source.key, absent))
+        rows.times = _event_times(cells.get(source.time) if source.time else None, timestamps)
+        return rows
+
+    def _check_labels(
+        self, rows: Rows, positions: NDArray[np.intp], result: Decoded
+    ) -> NDArray[np.bool_]:
+        """Which label records can be joined. The others become dead letters."""
+        assert rows.ids is not None
+        assert rows.labels is not None
+        blank = [class_name(label) is None for label in rows.labels.values]
+        lacks = {
+            "id": np.array([id_ is None for id_ in rows.ids]),
+            "label": rows.labels.lookup(blank, True, np.bool_),
+        }
+        if rows.keys is not None:
+            lacks["key"] = rows.keys.lookup([not key for key in rows.keys.values], True, np.bool_)
+        complete = np.ones(rows.size, np.bool_)
+        for role, lacking in lacks.items():
+            message = (
+                f"The label record has nothing in {getattr(self._source, role)!r}. "
+                f"Set labels.{role} to the field that holds its {role}."
+            )
+            lost = positions[lacking & complete].tolist()
+            result.dead += [(position, "incomplete_label", message) for position in lost]
+            complete &= ~lacking
+        return complete
+
+
+def _split(
+    positions: NDArray[np.intp], odd: list[int], misfits: dict[int, dict[str, Any]]
+) -> Iterator[NDArray[np.intp]]:
+    """Halve a batch until the columns for its misfits' fields are not mostly empty."""
+    names = set(chain.from_iterable(misfits[position] for position in odd))
+    values = sum(len(misfits[position]) for position in odd) + len(positions)
+    if len(names) * len(positions) > _SPARE_CELLS + _CELLS_PER_VALUE * values:
+        half = len(positions) // 2
+        cut = bisect_left(odd, int(positions[half]))
+        yield from _split(positions[:half], odd[:cut], misfits)
+        yield from _split(positions[half:], odd[cut:], misfits)
+    elif len(positions):
+        yield positions
+
+
+def _fill_row(cells: dict[str, list[Any]], row: int, size: int, flat: dict[str, Any]) -> None:
+    for name, cell in flat.items():
+        if cell is not None:
+            if name not in cells:
+                cells[name] = [None] * size
+            cells[name][row] = cell
+
+
+def _portable(cells: list[Any]) -> list[Any]:
+    """Ids or labels, with text in place of those that are no scalar of at most 64 bits."""
+    types = set(map(type, cells))
+    if types <= {str, bool, type(None)} or (
+        types == {int} and min(cells) >= -(2**63) and max(cells) < 2**63
+    ):
+        return cells
+    return [cell if _is_portable(cell) else as_text(cell) for cell in cells]
+
+
+def _is_portable(cell: Any) -> bool:
+    if type(cell) is int:
+        return -(2**63) <= cell < 2**63
+    return isfinite(cell) if type(cell) is float else type(cell) is not list
+
+
+def _model_keys(cells: list[Any]) -> Coded:
+    if set(map(type, cells)) != {str}:
+        cells = ["" if cell is None else as_text(cell) for cell in cells]
+    return Coded.of(cells)
+
+
+def _event_times(cells: list[Any] | None, timestamps: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Times that can be believed: a single one far ahead would expire every waiting event."""
+    now = time.time_ns() // 1_000_000
+    written = np.where(timestamps > now + CLOCK_SKEW_MS, now, np.maximum(timestamps, 0))
+    if cells is None:
+        return written
+    stated = parse_times(cells)
+    latest = np.where(written < _EARLIEST_TIMESTAMP, now, written) + CLOCK_SKEW_MS
+    return np.where((stated >= 0) & (stated <= latest), stated, written)

@@ -1,0 +1,50 @@
+"""Event times, as milliseconds since 1970."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.events.rows import Column
+from driftline.events.values import as_number
+
+NO_TIME = np.iinfo(np.int64).min
+
+# Epoch numbers say their unit by their size: each unit is right from 1973 to the year 5138.
+_UNIT_BOUNDS = np.array([1e11, 1e14, 1e17, 1e20])
+_TICKS_PER_MS = np.array([1e-3, 1, 1e3, 1e6, np.nan])
+
+
+def parse_times(cells: Sequence[object] | Column) -> NDArray[np.int64]:
+    """Read epoch seconds, ms, us or ns, or ISO 8601 text. Anything else gives `NO_TIME`.
+
+    Text without a zone is in UTC.
+
+    >>> parse_times([1700000000, "1700000000000", 1.7e18, "2023-11-14 23:13:20+01:00"]).tolist()
+    [1700000000000, 1700000000000, 1700000000000, 1700000000000]
+    """
+    column = cells if isinstance(cells, Column) else Column.of(cells)
+    ms = np.nan if column.numbers is None else _epoch_ms(column.numbers)
+    if (texts := column.texts) is not None:
+        spelt = np.array([*map(_iso_ms, texts.values), np.nan])
+        others = np.flatnonzero(np.isnan(spelt[:-1]))
+        spelt[others] = _epoch_ms(np.array([as_number(texts.values[i]) for i in others], float))
+        ms = np.where(texts.codes >= 0, spelt[texts.codes], ms)
+    return np.where(np.isfinite(ms), np.round(ms), NO_TIME).astype(np.int64)
+
+
+def _epoch_ms(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    return numbers / _TICKS_PER_MS[np.searchsorted(_UNIT_BOUNDS, np.abs(numbers), "right")]
+
+
+def _iso_ms(text: str) -> float:
+    text = text.strip()
+    if len(text) != len("YYYYMMDD") and text[:9].isdigit():
+        return math.nan  # an epoch number, of which fromisoformat would read some as dates
+    try:
+        moment = datetime.fromisoformat(text.removesuffix(" UTC").partition("[")[0])
+    except ValueError:
+        return math.nan
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000

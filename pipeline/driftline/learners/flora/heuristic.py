@@ -1,0 +1,56 @@
+"""FLORA2's window adjustment heuristic."""
+
+import math
+
+import numpy as np
+
+from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.numerics import popcount
+from driftline.learners.flora.model import Heuristic, Model
+
+DRIFT_SUSPECTED, LEARNING, STABLE, VERY_STABLE = range(4)
+SHRINK = 0.2
+USUAL_HORIZON = 500
+
+
+@inlined
+def score(heuristic: Heuristic, correct: bool) -> None:
+    heuristic.outcomes = (heuristic.outcomes << 1) | (not correct)
+    heuristic.scored += 1
+    step = 1 / min(heuristic.scored, USUAL_HORIZON)
+    heuristic.usual_accuracy += step * (correct - heuristic.usual_accuracy)
+
+
+@inlined
+def recent_accuracy(heuristic: Heuristic, ago: int) -> float:
+    count = max(1, min(heuristic.history, heuristic.scored - ago))
+    wrong = np.uint64(heuristic.outcomes >> ago) << np.uint64(64 - count)
+    return float(1 - popcount(wrong) / count)
+
+
+@kernel
+def assess(model: Model) -> int:
+    """Read the signs of drift: low coverage, and accuracy that is poor and falling."""
+    heuristic = model.heuristic
+    accuracy = recent_accuracy(heuristic, 0)
+    if not model.as_published:
+        usual = heuristic.usual_accuracy
+        spread = math.sqrt((usual * (1 - usual) + 0.02) / heuristic.history)
+        if accuracy < usual - model.K[16] * spread:
+            return DRIFT_SUSPECTED
+        return STABLE if model.window.size >= model.window.limit else LEARNING
+    falling = accuracy < recent_accuracy(heuristic, int(model.K[24]))
+    if model.coverage < heuristic.low_coverage or (
+        accuracy < heuristic.acceptable_accuracy and falling
+    ):
+        return DRIFT_SUSPECTED
+    if model.coverage <= heuristic.high_coverage or accuracy <= heuristic.acceptable_accuracy:
+        return LEARNING
+    return VERY_STABLE if model.coverage > 2 * heuristic.high_coverage else STABLE
+
+
+@inlined
+def how_many_to_forget(verdict: int, size: int) -> int:
+    if verdict == DRIFT_SUSPECTED:
+        return int(SHRINK * size) if size >= 10 else 0
+    return 2 if verdict == VERY_STABLE else 1 if verdict == STABLE else 0

@@ -1,0 +1,75 @@
+"""All that a FLORA learner holds."""
+
+from driftline.kernels.arrays import F32, F64, I64, U64, F32x2, F64x2, Flags
+from driftline.kernels.numerics import Random
+from driftline.kernels.state import State
+from driftline.learners.flora.items import Items
+from driftline.learners.flora.window import Window
+
+
+class Heuristic(State):
+    """The window adjustment heuristic: its thresholds, and the accuracy that it watches."""
+
+    enabled: bool
+    low_coverage: float
+    high_coverage: float
+    acceptable_accuracy: float
+    """Zero means: not clearly below the usual accuracy."""
+    history: int
+    outcomes: int
+    """One bit for each recent prediction, the newest lowest, set if it was wrong."""
+    scored: int
+    usual_accuracy: float
+
+
+class Contexts(State):
+    """Stored concepts. Their items are blocks of the item table."""
+
+    numbers: I64
+    """What people know each one by, from 1. Zero marks an empty place."""
+    last_used: I64
+    signatures: I64
+    biases: F64x2
+    default_classes: I64
+    issued: int
+    current: int
+    """The number of the context that was last stored or recalled."""
+    stable_for: int
+    recalls: int
+    recalled: int
+    votes: F32x2
+
+
+class Model(State):
+    as_published: bool
+    """Generalise, predict and recall as the paper does, and not in the ways that suit streams."""
+    z: float
+    """The width of FLORA4's confidence intervals. Zero asks for consistency instead."""
+    tolerance: float
+    review_every: int
+    learning_rate: float
+    candidates: int
+
+    categorical: Flags
+    window: Window
+    items: Items
+    heuristic: Heuristic
+    contexts: Contexts
+    random: Random
+    learned: int
+    search_credit: float
+    default_class: int
+    """The paper's negative class, which NDES describes."""
+    coverage: float
+    """The paper's N/S: examples that ADES covers, for each of its literals."""
+    bias: F64
+    rate_low: F64
+    rate_high: F64
+    """The confidence interval of each class's frequency."""
+
+    example: F32
+    belief: F64
+    matched: U64
+    cover: U64
+    literal_counts: I64
+    K: F64

@@ -1,0 +1,154 @@
+"""Which of ADES, NDES and PDES an item belongs to.
+
+The paper moves items as it counts each example in and out. Here an item's counters are the sizes
+of bit sets, and its set follows from its counters, so one review does all of those moves.
+"""
+
+from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.numerics import argmax, wilson
+from driftline.learners.flora.bits import NONE, member_from, shared
+from driftline.learners.flora.items import (
+    ACCEPTED,
+    FREE,
+    POTENTIAL,
+    Items,
+    recount,
+    remove,
+    set_standing,
+)
+from driftline.learners.flora.model import Model
+
+FEW_EXAMPLES = 8
+"""With fewer examples of a class in the window, an item's lack of support proves nothing."""
+
+
+@inlined
+def exceeds(hits: float, trials: float, rate: float, z: float) -> bool:
+    """Whether Wilson's interval lies wholly above `rate`, without taking its square root."""
+    surplus = hits - trials * rate
+    return surplus > 0 and surplus * surplus > z * z * trials * rate * (1 - rate)
+
+
+@inlined
+def judge(model: Model, label: int, hits: int, matches: int) -> int:
+    """The standing that these counters earn."""
+    if hits == 0:
+        return FREE
+    if model.z == 0:
+        return ACCEPTED if matches - hits <= model.tolerance * matches else POTENTIAL
+    if exceeds(hits, matches, model.rate_high[label], model.z):
+        return ACCEPTED
+    if exceeds(matches - hits, matches, 1 - model.rate_low[label], model.z):
+        return FREE
+    return POTENTIAL
+
+
+@kernel
+def review(model: Model) -> None:
+    """Bring every item's counters up to date, and move it to the set where it now belongs."""
+    items, window = model.items, model.window
+    for label in range(len(model.bias)):
+        count = window.class_counts[label] + model.K[0] * window.size / len(model.bias)
+        interval = wilson(count, window.size * (1 + model.K[0]), model.z)
+        model.rate_low[label], model.rate_high[label] = interval
+    model.default_class = argmax(window.class_counts)
+    for item in range(items.capacity):
+        if items.standing[item] != FREE:
+            recount(items, item, window)
+            if items.hits[item] or window.class_counts[items.label[item]] >= FEW_EXAMPLES:
+                _move(model, item)
+
+
+@kernel
+def review_as_published(model: Model) -> None:
+    items, window = model.items, model.window
+    for label in range(len(model.bias)):
+        interval = wilson(window.class_counts[label], window.size, model.z)
+        model.rate_low[label], model.rate_high[label] = interval
+    for item in range(items.capacity):
+        if items.standing[item] != FREE:
+            recount(items, item, window)
+            if items.hits[item] == 0:
+                _change_sides(model, item)
+            _move(model, item)
+    _drop_subsumed(items)
+    _measure_coverage(model)
+
+
+@inlined
+def _move(model: Model, item: int) -> None:
+    items = model.items
+    standing = judge(model, items.label[item], items.hits[item], items.matches[item])
+    if standing == FREE:
+        remove(items, item)
+    elif standing != items.standing[item]:
+        set_standing(items, item, standing)
+
+
+@kernel
+def _change_sides(model: Model, item: int) -> None:
+    """An item that has lost the last example of its class describes those that remain."""
+    items, window = model.items, model.window
+    for word in range(len(model.cover)):
+        model.cover[word] = items.cover[item, word] & window.live[word]
+    slot = member_from(model.cover, window.of_class[items.label[item]], 0)
+    if slot >= 0:
+        items.label[item] = window.labels[slot]
+        recount(items, item, window)
+
+
+@kernel
+def subsumes(items: Items, general: int, special: int) -> bool:
+    for i in range(items.length[general]):
+        implied = False
+        for j in range(items.length[special]):
+            if items.feature[special, j] == items.feature[general, i]:
+                implied = (
+                    items.low[general, i] <= items.low[special, j]
+                    and items.high[special, j] <= items.high[general, i]
+                )
+        if not implied:
+            return False
+    return True
+
+
+@kernel
+def _drop_subsumed(items: Items) -> None:
+    """Keep only the most general accepted items of each class."""
+    for general in range(items.capacity):
+        if items.standing[general] != ACCEPTED:
+            continue
+        for special in range(items.capacity):
+            if (
+                items.standing[special] == ACCEPTED
+                and special != general
+                and items.label[special] == items.label[general]
+                and subsumes(items, general, special)
+            ):
+                remove(items, special)
+
+
+@kernel
+def _measure_coverage(model: Model) -> None:
+    """Find N/S. No class is marked as negative, so the one described least concisely is."""
+    items, window, covered = model.items, model.window, model.cover
+    worst = 1e30
+    examples = literals = worst_examples = worst_literals = 0
+    for label in range(len(model.bias)):
+        covered[:] = NONE
+        size = 0
+        for item in range(items.capacity):
+            if items.standing[item] == ACCEPTED and items.label[item] == label:
+                size += max(1, items.length[item])
+                for word in range(len(covered)):
+                    covered[word] |= items.cover[item, word]
+        count = shared(covered, window.of_class[label])
+        examples, literals = examples + count, literals + size
+        ratio = count / max(size, 1)
+        if model.K[20] == 1:
+            ratio = label
+        if (window.class_counts[label] or model.K[20] == 1) and ratio < worst:
+            worst, worst_examples, worst_literals = ratio, count, size
+            model.default_class = label
+    model.literal_counts[0] = literals - worst_literals
+    model.coverage = (examples - worst_examples) / max(literals - worst_literals, 1)

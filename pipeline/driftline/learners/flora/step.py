@@ -1,0 +1,121 @@
+"""One step of any FLORA learner: predict, learn, adjust the window, and choose a context."""
+
+import math
+
+from driftline.kernels.arrays import F64
+from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.numerics import argmax, copy_into, uniform
+from driftline.learners.flora.bits import WORD
+from driftline.learners.flora.contexts import (
+    recall_if_more_accurate,
+    recall_if_more_concise,
+    store_if_new,
+    store_or_refresh,
+)
+from driftline.learners.flora.generalize import generalize
+from driftline.learners.flora.heuristic import (
+    DRIFT_SUSPECTED,
+    STABLE,
+    assess,
+    how_many_to_forget,
+    score,
+)
+from driftline.learners.flora.items import match, note_matches
+from driftline.learners.flora.model import Model
+from driftline.learners.flora.search import search
+from driftline.learners.flora.sets import review, review_as_published
+from driftline.learners.flora.voting import predict_as_published, reweigh, vote
+from driftline.learners.flora.window import MISSING, append, forget
+from driftline.learners.steps import LEARN, PREDICT
+
+MOST_SEARCH_CREDIT = 200.0
+
+
+@kernel
+def step(model: Model, x: F64, y: int, op: int, proba: F64) -> None:
+    _read(model, x)
+    vote(model, model.belief)
+    if op & PREDICT:
+        copy_into(proba, model.belief)
+    if op & LEARN:
+        _remember(model, y)
+        _learn(model, y)
+
+
+@kernel
+def step_as_published(model: Model, x: F64, y: int, op: int, proba: F64) -> None:
+    _read(model, x)
+    predict_as_published(model, model.belief)
+    if op & PREDICT:
+        copy_into(proba, model.belief)
+    if op & LEARN:
+        _remember(model, y)
+        _learn_as_published(model)
+
+
+@inlined
+def _read(model: Model, x: F64) -> None:
+    example = model.example
+    for feature in range(len(x)):
+        example[feature] = MISSING if math.isnan(x[feature]) else x[feature]
+    match(model.items, example, model.matched)
+
+
+@inlined
+def _remember(model: Model, label: int) -> None:
+    window = model.window
+    score(model.heuristic, argmax(model.belief) == label)
+    model.learned += 1
+    note_matches(model.items, model.matched, append(window, model.example, label))
+    forget(window, window.size - window.limit)
+
+
+@inlined
+def _learn_as_published(model: Model) -> None:
+    review_as_published(model)
+    generalize(model, model.window.newest)
+    review_as_published(model)
+    if not model.heuristic.enabled:
+        return
+    verdict = assess(model)
+    forget(model.window, how_many_to_forget(verdict, model.window.size))
+    review_as_published(model)
+    if len(model.contexts.numbers) and verdict >= STABLE:
+        store_if_new(model)
+    elif len(model.contexts.numbers) and verdict == DRIFT_SUSPECTED:
+        recall_if_more_concise(model)
+
+
+@inlined
+def _learn(model: Model, label: int) -> None:
+    reweigh(model, label)
+    if model.learned % model.review_every == 0 or model.learned < WORD:
+        if model.heuristic.enabled:
+            _adapt(model)
+        review(model)
+    # Searches are rationed, so that a stream which is mostly noise costs no more than another.
+    model.search_credit = min(model.search_credit + model.K[13], MOST_SEARCH_CREDIT)
+    surprised = uniform(model.random) > model.belief[label]
+    if surprised and model.search_credit >= 1 and len(model.example):
+        model.search_credit -= 1
+        search(model, label)
+
+
+@inlined
+def _adapt(model: Model) -> None:
+    window, contexts = model.window, model.contexts
+    suspected = assess(model) == DRIFT_SUSPECTED
+    if suspected and window.size > model.K[19]:
+        forget(window, how_many_to_forget(DRIFT_SUSPECTED, window.size))
+    if not len(contexts.numbers):
+        return
+    contexts.stable_for = 0 if suspected else contexts.stable_for + model.review_every
+    if model.learned % WORD:
+        return
+    if suspected:
+        recall_if_more_accurate(model)
+        if contexts.stable_for < 0:
+            forget(window, window.size - WORD)
+    elif contexts.stable_for >= window.limit // 2:
+        contexts.stable_for = 0
+        store_or_refresh(model)

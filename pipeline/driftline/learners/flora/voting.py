@@ -1,0 +1,58 @@
+"""From the items that match an example to a probability for each class."""
+
+import numpy as np
+
+from driftline.kernels.arrays import F64
+from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.numerics import copy_into, normalise, softmax
+from driftline.learners.flora.bits import ONE, WORD, has, lowest
+from driftline.learners.flora.model import Model
+
+
+@kernel
+def predict_as_published(model: Model, proba: F64) -> None:
+    """The class of the ADES items that match; if none does, the default class."""
+    items = model.items
+    proba[:] = 0.0
+    proba[model.default_class] = 0.5
+    for item in range(items.capacity):
+        in_ades = has(items.accepted, item) and (
+            items.label[item] != model.default_class or model.K[23] > 0
+        )
+        if in_ades and has(model.matched, item):
+            proba[items.label[item]] += items.hits[item]
+    normalise(proba)
+
+
+@inlined
+def vote(model: Model, proba: F64) -> None:
+    """Each accepted item that matches adds its weight to the log-odds of its class."""
+    items = model.items
+    labels, weights = items.label, items.weight
+    copy_into(proba, model.bias)
+    for word in range(len(model.matched)):
+        voters = model.matched[word] & items.accepted[word]
+        while voters:
+            item = word * WORD + lowest(voters)
+            voters &= voters - ONE
+            proba[labels[item]] += weights[item]
+    softmax(proba)
+
+
+@inlined
+def reweigh(model: Model, label: int) -> None:
+    """One step down the log loss for each voter, shorter for those with a long record."""
+    items, belief = model.items, model.belief
+    labels, weights, curvatures = items.label, items.weight, items.curvature
+    rate, keep, prior, floor = model.learning_rate, 1 - model.K[10], model.K[11], model.K[15]
+    for word in range(len(model.matched)):
+        voters = model.matched[word] & items.accepted[word]
+        while voters:
+            item = word * WORD + lowest(voters)
+            voters &= voters - ONE
+            error = (labels[item] == label) - belief[labels[item]]
+            curvature = curvatures[item] * (1 - (1 - keep) * abs(error)) + error * error
+            curvatures[item] = curvature
+            weights[item] = max(floor, weights[item] + rate * error / np.sqrt(prior + curvature))
+    for other in range(len(belief)):
+        model.bias[other] += model.K[12] * ((other == label) - belief[other])

@@ -1,5 +1,6 @@
 """Online classifiers. Importing a learner here registers its type."""
 
 from driftline.learners.baselines import Majority, NoChange
+from driftline.learners.trees.hoeffding import AdaptiveTree, HoeffdingTree
 
-__all__ = ["Majority", "NoChange"]
+__all__ = ["AdaptiveTree", "HoeffdingTree", "Majority", "NoChange"]

@@ -1,0 +1,1 @@
+"""Hoeffding trees in flat arrays."""

@@ -14,7 +14,7 @@ _decode_with_nan = json.JSONDecoder(parse_constant=lambda _: None).decode
 
 def is_framed(payload: bytes) -> bool:
     """Whether the bytes start as a Schema Registry serializer's do: 0, then a schema's id."""
-    return len(payload) > 5 and payload[0] == 0
+    return len(payload) >= 5 and payload[0] == 0
 
 
 def parse_json(payload: bytes) -> Any:

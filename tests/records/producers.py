@@ -1,0 +1,75 @@
+"""Records as confluent-kafka's own serializers write them."""
+
+import json
+
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONSerializer
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+
+CONTEXT = SerializationContext("topic", MessageField.VALUE)
+BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
+AVRO_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
+PROTOBUF_TYPES = {bool: "BOOL", int: "INT64", float: "DOUBLE", str: "STRING"}
+
+
+def client(registry):
+    return SchemaRegistryClient({"url": registry.url})
+
+
+def avro_record(name, /, **fields):
+    return {
+        "type": "record",
+        "name": name,
+        "fields": [{"name": n, "type": t} for n, t in fields.items()],
+    }
+
+
+def avro(registry, schema, records, references=()):
+    text = Schema(json.dumps(schema), "AVRO", list(references))
+    serialize = AvroSerializer(client(registry), text, conf=BY_TOPIC)
+    return [serialize(record, CONTEXT) for record in records]
+
+
+def message_class(name, *files):
+    """A message of the last of `files`, which are descriptors in protobuf's text format."""
+    pool = descriptor_pool.DescriptorPool()
+
+    def add(file):
+        for needed in file.dependency:
+            if needed.startswith(("google/", "confluent/")):
+                standard = descriptor_pool.Default().FindFileByName(needed).serialized_pb
+                add(descriptor_pb2.FileDescriptorProto.FromString(standard))
+        pool.Add(file)
+
+    for text in files:
+        add(text_format.Parse(text, descriptor_pb2.FileDescriptorProto()))
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
+
+
+def protobuf(registry, kind, records):
+    serialize = ProtobufSerializer(kind, client(registry), conf=BY_TOPIC)
+    return [serialize(kind(**record), CONTEXT) for record in records]
+
+
+def serialized(format, registry, records):
+    """Flat records, under a schema made from the first."""
+    types = {name: type(cell) for name, cell in records[0].items()}
+    if format == "avro":
+        return avro(
+            registry, avro_record("E", **{n: AVRO_TYPES[t] for n, t in types.items()}), records
+        )
+    if format == "protobuf":
+        fields = " ".join(
+            f'field {{ name: "{name}" number: {number} type: TYPE_{PROTOBUF_TYPES[kind]} }}'
+            for number, (name, kind) in enumerate(types.items(), 1)
+        )
+        file = f'name: "e.proto" syntax: "proto3" message_type {{ name: "E" {fields} }}'
+        return protobuf(registry, message_class("E", file), records)
+    if format == "json-schema":
+        schema = {"title": "E", "type": "object", "properties": {name: {} for name in types}}
+        serialize = JSONSerializer(json.dumps(schema), client(registry), conf=BY_TOPIC)
+        return [serialize(record, CONTEXT) for record in records]
+    return [json.dumps(record).encode() for record in records]

@@ -1,0 +1,129 @@
+"""The latest rows, with each feature cut into bins for the trees and for the evaluation set."""
+
+import math
+
+import numpy as np
+
+from driftline.kernels.arrays import F64, I32, F64x2, Flags, U8x2, grown
+from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.state import State
+
+BINS = 32
+UNBINNED = BINS - 1
+"""The bin of a missing value, and of a category that has no bin of its own."""
+_SAMPLE = 2 * UNBINNED
+
+
+class Chunk(State):
+    """A ring of rows. Row number `n` of the stream is in slot `n % len(labels)`."""
+
+    seen: int
+    categorical: Flags
+    labels: I32
+    values: F64x2
+    """Feature by slot."""
+    bins: U8x2
+    """Feature by slot."""
+    edges: F64x2
+    """For each feature and bin, its largest number or its category. NaN where unused."""
+    sample: F64
+
+
+def new_chunk(size: int) -> Chunk:
+    return Chunk(labels=np.zeros(size, np.int32), sample=np.zeros(_SAMPLE))
+
+
+def grow_chunk(chunk: Chunk, categorical: Flags) -> None:
+    if (width := len(categorical)) > len(chunk.categorical):
+        chunk.categorical = categorical
+        chunk.values = grown(chunk.values, (width, len(chunk.labels)), np.nan)
+        chunk.bins = grown(chunk.bins, (width, len(chunk.labels)), UNBINNED)
+        chunk.edges = grown(chunk.edges, (width, BINS), np.nan)
+
+
+@inlined
+def filled(chunk: Chunk) -> int:
+    return min(chunk.seen, len(chunk.labels))
+
+
+@inlined
+def bin_of(chunk: Chunk, feature: int, value: float) -> int:
+    edges, found = chunk.edges[feature], 0
+    if chunk.categorical[feature]:
+        for b in range(BINS):
+            found += (UNBINNED - b) * int(edges[b] == value)
+        return UNBINNED - found
+    for b in range(BINS):
+        found += int(value > edges[b])
+    return UNBINNED if math.isnan(value) else found
+
+
+@inlined
+def append(chunk: Chunk, x: F64, bins: I32, y: int) -> None:
+    slot = chunk.seen % len(chunk.labels)
+    for feature in range(len(x)):
+        chunk.values[feature, slot] = x[feature]
+        chunk.bins[feature, slot] = bins[feature]
+    chunk.labels[slot] = y
+    chunk.seen += 1
+
+
+@inlined
+def insert_sorted(values: F64, size: int, value: float) -> None:
+    """Add a value to the first `size`, which are in order. No branch depends on the data."""
+    for i in range(size):
+        values[i], value = min(values[i], value), max(values[i], value)
+    values[size] = value
+
+
+@inlined
+def _cut_numbers(values: F64, edges: F64, sample: F64) -> None:
+    """Put the edges at the quantiles of an evenly spaced sample."""
+    present = 0
+    for i in range(len(values)):
+        present += int(not math.isnan(values[i]))
+    size, credit = 0, 0
+    for i in range(len(values)):
+        credit += 0 if math.isnan(values[i]) else len(sample)
+        if credit >= present > 0:
+            credit %= present
+            insert_sorted(sample, size, values[i])
+            size += 1
+    for b in range(UNBINNED - 1 if size else 0):
+        edges[b] = sample[((b + 1) * size - 1) // UNBINNED]
+    previous = math.nan
+    for b in range(UNBINNED - 1):
+        edge = edges[b]
+        if edge != previous and edge == edges[b + 1]:
+            # A frequent value gets a bin to itself, or rare smaller ones could not be split off.
+            edges[b] = np.nextafter(edge, -np.inf)
+        previous = edge
+
+
+@inlined
+def _cut_categories(chunk: Chunk, feature: int) -> None:
+    """Give bins to categories as they are met, which favours the frequent ones."""
+    used = 0
+    for slot in range(filled(chunk)):
+        value = chunk.values[feature, slot]
+        found = bin_of(chunk, feature, value)
+        if found == UNBINNED and used < UNBINNED and not math.isnan(value):
+            chunk.edges[feature, used] = value
+            found, used = used, used + 1
+        chunk.bins[feature, slot] = found
+
+
+@kernel
+def cut_bins(chunk: Chunk) -> None:
+    """Fit the bins to the rows at hand, and put those rows into them."""
+    for feature in range(len(chunk.categorical)):
+        edges = chunk.edges[feature]
+        for b in range(BINS):
+            edges[b] = math.nan
+        if chunk.categorical[feature]:
+            _cut_categories(chunk, feature)
+            continue
+        values, bins = chunk.values[feature][: filled(chunk)], chunk.bins[feature]
+        _cut_numbers(values, edges, chunk.sample)
+        for slot in range(len(values)):
+            bins[slot] = bin_of(chunk, feature, values[slot])

@@ -1,0 +1,1 @@
+"""The default learner: several cheap experts, and a combiner that learns whom to believe."""

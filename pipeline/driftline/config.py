@@ -82,8 +82,8 @@ class Worker(Section, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: Port = 0
     state_dir: str = ".driftline"
-    partitions: Annotated[int, Meta(ge=1, le=256)] | None = None
-    models_in_memory: Annotated[int, Meta(ge=1)] = 10_000
+    partitions: Annotated[int, Meta(ge=1, le=256)] = 12
+    models_in_memory: Annotated[int, Meta(ge=1)] = 12_000
     commit_seconds: Seconds = 0.05
     snapshot_seconds: Seconds = 60.0
     idle_seconds: Seconds = 10.0
@@ -123,7 +123,7 @@ class Config(Section, frozen=True, kw_only=True):
     @property
     def shards(self) -> int:
         """How many engines share the model keys: one for each partition of the log."""
-        return (self.worker.partitions or 6) if self.events.key else 1
+        return self.worker.partitions if self.events.key else 1
 
     def topic(self, role: str) -> str:
         return f"{self.name}.{role}"

@@ -20,7 +20,7 @@ from driftline.events.values import Value
 from driftline.kernels.arrays import F64, F64x2, Flags
 from driftline.kernels.envelope import seal, unseal
 from driftline.kernels.state import State
-from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages, step_address
+from driftline.learners.steps import LEARN, PREDICT, Stage, Steps, run_steps, stages, step_address
 
 S = TypeVar("S", bound=State)
 
@@ -164,9 +164,12 @@ class Learner(ABC, Generic[S]):
         for stage in stages(steps, table.widths, *self._shape):
             self._reach(stage.width, stage.classes)
             if stage.classes:
-                step, state = self.compiled_step(), self.state.address
-                run_steps(step, state, table.x, stage.width, stage.classes, stage.steps, proba)
+                self._run_stage(table.x, stage, proba)
         return proba
+
+    def _run_stage(self, x: F64x2, stage: Stage, proba: F64x2) -> None:
+        step, state = self.compiled_step(), self.state.address
+        run_steps(step, state, x, stage.width, stage.classes, stage.steps, proba)
 
     def _decide(self, proba: F64x2) -> list[Value | None]:
         if not proba.size:

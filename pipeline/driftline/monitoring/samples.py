@@ -1,0 +1,56 @@
+"""The records on `NAME.metrics`: JSON, one for each slot every few seconds, keyed by slot.
+
+A slot is one partition of the log, with the input partitions that go with it. Every count in a
+report is the slot's total since the pipeline began, and is committed with the work that it
+counts. The latest report of each slot is therefore the whole truth, whoever wrote it.
+"""
+
+import msgspec
+
+from driftline.engine.metrics import EngineReport
+
+REPORT_SECONDS = 2.0
+LATENCY_BOUNDS = (0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0)
+
+
+class Totals(msgspec.Struct):
+    events: int = 0
+    """Records of the events topic that went to the log."""
+    labels: int = 0
+    """Records of the labels topic that went to the log."""
+    dead_letters: dict[str, int] = {}
+    """By reason."""
+    skipped: dict[str, int] = {}
+    """By reason: tombstone, delete, or gap for offsets that aged out unread."""
+    latency_counts: list[int] = msgspec.field(
+        default_factory=lambda: [0, *[0] * len(LATENCY_BOUNDS)]
+    )
+    """Events by the time from their Kafka timestamp to their prediction: up to each of
+    `LATENCY_BOUNDS`, and then the slower ones. Not cumulative."""
+    latency_seconds: float = 0.0
+    restores: int = 0
+    snapshots: int = 0
+
+
+class SlotReport(msgspec.Struct, kw_only=True):
+    """Times are in seconds since 1970."""
+
+    pipeline: str
+    slot: int
+    slots: int
+    worker: str
+    time: float
+    totals: Totals
+    input_lag: int
+    """Offsets of this slot's input partitions that intake has not passed yet."""
+    log_lag: int
+    """Offsets of its log partition that the engine has not passed yet."""
+    last_progress: float | None
+    """When it last committed a record."""
+    snapshot_time: float | None
+    snapshot_bytes: int
+    """What the last snapshot wrote."""
+    restore_seconds: float | None
+    """How long its last restore took."""
+    engine: EngineReport | None
+    """None in a slot that has no models: without model keys, every slot but the first."""

@@ -47,14 +47,14 @@ def recall_if_more_concise(model: Model) -> None:
             choice, best = place, fit
     if choice < 0:
         return
-    coverage, literals = model.coverage, model.literal_counts[0]
+    literals = model.ades_literals
     _save(model, SPARE_BLOCK)
     _load(model, FIRST_CONTEXT_BLOCK + choice)
     review_as_published(model)
     for age in range(model.window.size - 1, -1, -1):
         generalize(model, slot_at(model.window, age))
     review_as_published(model)
-    if model.coverage > coverage if model.K[25] else model.literal_counts[0] < literals:
+    if model.ades_literals < literals:
         _note_recall(model, choice)
     else:
         _load(model, SPARE_BLOCK)

@@ -60,7 +60,6 @@ class Flora(Learner[Model]):
             random=Random(position=self.seed),
             search_credit=MOST_SEARCH_CREDIT,
             cover=np.zeros_like(window.live),
-            literal_counts=np.zeros(1),
             K=K.copy(),
         )
 
@@ -74,6 +73,7 @@ class Flora(Learner[Model]):
         state.candidates = min(8 + features // 4, 40)
         state.example, state.matched = np.zeros(features, np.float32), np.zeros(words, np.uint64)
         state.belief, state.bias = np.zeros(classes), grown(state.bias, classes)
+        state.class_totals = grown(state.class_totals, classes)
         state.rate_low = grown(state.rate_low, classes)
         state.rate_high = grown(state.rate_high, classes)
         if places := len(contexts.numbers):

@@ -16,7 +16,7 @@ from driftline.learners.flora.items import (
     weakest,
 )
 from driftline.learners.flora.model import Model
-from driftline.learners.flora.sets import judge
+from driftline.learners.flora.sets import judge, subsumes
 from driftline.learners.flora.window import FLOOR, MISSING
 
 
@@ -50,13 +50,25 @@ def _merit(model: Model, item: int, slot: int) -> float:
     _draft(model, item, slot)
     hits, matches = shared(model.cover, window.of_class[label]), shared(model.cover, window.live)
     lost = items.length[item] - items.length[draft_row(items)]
-    if hits < matches:
-        if judge(model, label, hits, matches) != ACCEPTED:
-            return -np.inf
-        before = wilson(items.hits[item], items.matches[item], model.z)[0]
-        if model.z > 0 and wilson(hits, matches, model.z)[0] < max(before, model.K[21]):
-            return -np.inf
-    return float(hits / (window.size + 1) - lost * model.K[22])
+    if hits < matches and not _bears_counterexamples(model, item, hits, matches):
+        return -np.inf
+    return float(hits / (window.size + 1) - lost)
+
+
+@inlined
+def _bears_counterexamples(model: Model, parent: int, hits: int, matches: int) -> bool:
+    """Whether a draft is still accepted, no weaker than its parent, and clear of NDES and PDES."""
+    items, label = model.items, model.items.label[parent]
+    if judge(model, label, hits, matches) != ACCEPTED:
+        return False
+    before = wilson(items.hits[parent], items.matches[parent], model.z)[0]
+    if model.z > 0 and wilson(hits, matches, model.z)[0] < before:
+        return False
+    for item in range(items.capacity):
+        ally = item == parent or (items.standing[item] == ACCEPTED and items.label[item] == label)
+        if items.standing[item] != FREE and not ally and subsumes(items, draft_row(items), item):
+            return False
+    return True
 
 
 @kernel

@@ -11,6 +11,8 @@ from driftline.learners.flora.model import Heuristic, Model
 DRIFT_SUSPECTED, LEARNING, STABLE, VERY_STABLE = range(4)
 SHRINK = 0.2
 USUAL_HORIZON = 500
+ENOUGH_TO_COVER = 15
+"""In a smaller window even the right concept has low coverage, and could never regrow it."""
 
 
 @inlined
@@ -28,21 +30,23 @@ def recent_accuracy(heuristic: Heuristic, ago: int) -> float:
     return float(1 - popcount(wrong) / count)
 
 
+@inlined
+def accuracy_has_dropped(model: Model) -> bool:
+    """The sign of drift on real streams, where no fixed accuracy or coverage is the right one."""
+    heuristic = model.heuristic
+    usual = heuristic.usual_accuracy
+    spread = math.sqrt((usual * (1 - usual) + 0.02) / heuristic.history)
+    return recent_accuracy(heuristic, 0) < usual - model.K[16] * spread
+
+
 @kernel
 def assess(model: Model) -> int:
-    """Read the signs of drift: low coverage, and accuracy that is poor and falling."""
+    """The paper's signs of drift: low coverage, or accuracy that is poor and falling."""
     heuristic = model.heuristic
     accuracy = recent_accuracy(heuristic, 0)
-    if not model.as_published:
-        usual = heuristic.usual_accuracy
-        spread = math.sqrt((usual * (1 - usual) + 0.02) / heuristic.history)
-        if accuracy < usual - model.K[16] * spread:
-            return DRIFT_SUSPECTED
-        return STABLE if model.window.size >= model.window.limit else LEARNING
-    falling = accuracy < recent_accuracy(heuristic, int(model.K[24]))
-    if model.coverage < heuristic.low_coverage or (
-        accuracy < heuristic.acceptable_accuracy and falling
-    ):
+    falling = accuracy < recent_accuracy(heuristic, (heuristic.history + 1) // 2)
+    sprawling = model.coverage < heuristic.low_coverage and model.window.size >= ENOUGH_TO_COVER
+    if sprawling or (accuracy < heuristic.acceptable_accuracy and falling):
         return DRIFT_SUSPECTED
     if model.coverage <= heuristic.high_coverage or accuracy <= heuristic.acceptable_accuracy:
         return LEARNING

@@ -60,9 +60,11 @@ class Model(State):
     search_credit: float
     default_class: int
     """The paper's negative class, which NDES describes."""
+    ades_literals: int
     coverage: float
     """The paper's N/S: examples that ADES covers, for each of its literals."""
     bias: F64
+    class_totals: I64
     rate_low: F64
     rate_high: F64
     """The confidence interval of each class's frequency."""
@@ -71,5 +73,4 @@ class Model(State):
     belief: F64
     matched: U64
     cover: U64
-    literal_counts: I64
     K: F64

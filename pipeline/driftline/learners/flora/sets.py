@@ -63,7 +63,7 @@ def review(model: Model) -> None:
 def review_as_published(model: Model) -> None:
     items, window = model.items, model.window
     for label in range(len(model.bias)):
-        interval = wilson(window.class_counts[label], window.size, model.z)
+        interval = wilson(model.class_totals[label], model.learned, model.z)
         model.rate_low[label], model.rate_high[label] = interval
     for item in range(items.capacity):
         if items.standing[item] != FREE:
@@ -72,7 +72,8 @@ def review_as_published(model: Model) -> None:
                 _change_sides(model, item)
             _move(model, item)
     _drop_subsumed(items)
-    _measure_coverage(model)
+    model.default_class = argmax(model.class_totals)
+    _measure_ades(model)
 
 
 @inlined
@@ -129,26 +130,15 @@ def _drop_subsumed(items: Items) -> None:
 
 
 @kernel
-def _measure_coverage(model: Model) -> None:
-    """Find N/S. No class is marked as negative, so the one described least concisely is."""
-    items, window, covered = model.items, model.window, model.cover
-    worst = 1e30
-    examples = literals = worst_examples = worst_literals = 0
-    for label in range(len(model.bias)):
-        covered[:] = NONE
-        size = 0
-        for item in range(items.capacity):
-            if items.standing[item] == ACCEPTED and items.label[item] == label:
-                size += max(1, items.length[item])
-                for word in range(len(covered)):
-                    covered[word] |= items.cover[item, word]
-        count = shared(covered, window.of_class[label])
-        examples, literals = examples + count, literals + size
-        ratio = count / max(size, 1)
-        if model.K[20] == 1:
-            ratio = label
-        if (window.class_counts[label] or model.K[20] == 1) and ratio < worst:
-            worst, worst_examples, worst_literals = ratio, count, size
-            model.default_class = label
-    model.literal_counts[0] = literals - worst_literals
-    model.coverage = (examples - worst_examples) / max(literals - worst_literals, 1)
+def _measure_ades(model: Model) -> None:
+    """Find the paper's N and S: the examples that ADES covers, and its literals."""
+    items, covered = model.items, model.cover
+    covered[:] = NONE
+    model.ades_literals = 0
+    for item in range(items.capacity):
+        if items.standing[item] == ACCEPTED and items.label[item] != model.default_class:
+            model.ades_literals += max(1, items.length[item])
+            own = model.window.of_class[items.label[item]]
+            for word in range(len(covered)):
+                covered[word] |= items.cover[item, word] & own[word]
+    model.coverage = shared(covered, model.window.live) / max(model.ades_literals, 1)

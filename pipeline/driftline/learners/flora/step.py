@@ -16,6 +16,7 @@ from driftline.learners.flora.generalize import generalize
 from driftline.learners.flora.heuristic import (
     DRIFT_SUSPECTED,
     STABLE,
+    accuracy_has_dropped,
     assess,
     how_many_to_forget,
     score,
@@ -66,6 +67,7 @@ def _remember(model: Model, label: int) -> None:
     window = model.window
     score(model.heuristic, argmax(model.belief) == label)
     model.learned += 1
+    model.class_totals[label] += 1
     note_matches(model.items, model.matched, append(window, model.example, label))
     forget(window, window.size - window.limit)
 
@@ -104,7 +106,7 @@ def _learn(model: Model, label: int) -> None:
 @inlined
 def _adapt(model: Model) -> None:
     window, contexts = model.window, model.contexts
-    suspected = assess(model) == DRIFT_SUSPECTED
+    suspected = accuracy_has_dropped(model)
     if suspected and window.size > model.K[19]:
         forget(window, how_many_to_forget(DRIFT_SUSPECTED, window.size))
     if not len(contexts.numbers):

@@ -11,15 +11,12 @@ from driftline.learners.flora.model import Model
 
 @kernel
 def predict_as_published(model: Model, proba: F64) -> None:
-    """The class of the ADES items that match; if none does, the default class."""
+    """The class whose matching ADES or NDES items cover most; if none matches, the default."""
     items = model.items
     proba[:] = 0.0
     proba[model.default_class] = 0.5
     for item in range(items.capacity):
-        in_ades = has(items.accepted, item) and (
-            items.label[item] != model.default_class or model.K[23] > 0
-        )
-        if in_ades and has(model.matched, item):
+        if has(items.accepted, item) and has(model.matched, item):
             proba[items.label[item]] += items.hits[item]
     normalise(proba)
 

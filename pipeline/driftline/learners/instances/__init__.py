@@ -1,0 +1,1 @@
+"""Learners that keep chosen examples and classify by the nearest of them."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftgen.schedule import ChangePoint
-from driftgen.streams import Columns, Draws, Indices, Scenario, Truth, pick
+from driftgen.streams import Batch, Columns, Draws, Indices, Scenario, Stream, Truth, pick
 
 NEW_YEAR_2026_MS = 1_767_225_600_000
 COUNTRIES = {"US": 30.0, "DE": 18, "FR": 18, "GB": 14, "BR": 12, "JP": 8}
@@ -81,3 +81,12 @@ class Payments(Scenario):
         period = self.schedule.period
         seasons = (rows - 3 * period // 2) // (2 * period)
         return np.asarray((seasons % 2 == 0) & (self.schedule.kind != "none"))
+
+
+def split_labels(stream: Stream, batch: Batch, delay: int) -> tuple[Columns, Columns]:
+    """The payments without their labels, and the labels as reported `delay` payments later."""
+    if not isinstance(stream.scenario, Payments):
+        raise ValueError("Late labels are joined by id, and only the payments scenario has one.")
+    reported = batch.columns["time"] + round(1000 * delay / stream.scenario.rate)
+    labels = {"id": batch.columns["id"], "time": reported, batch.label_name: batch.labels}
+    return batch.columns, labels

@@ -35,9 +35,12 @@ class Batch:
 
     def records(self) -> list[dict[str, Any]]:
         """One dict of plain Python values for each event, with its label."""
-        table = self.table()
-        rows = zip(*(column.tolist() for column in table.values()), strict=True)
-        return [dict(zip(table, row, strict=True)) for row in rows]
+        return as_records(self.table())
+
+
+def as_records(columns: Columns) -> list[dict[str, Any]]:
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 class Scenario(ABC):

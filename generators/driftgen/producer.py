@@ -1,0 +1,98 @@
+"""Streams to Kafka, at a set rate."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from driftgen.payments import split_labels
+from driftgen.streams import Stream, as_records
+
+ANY_PARTITION = -1
+_TICKS_PER_SECOND = 100
+_LARGEST_BURST = 4096
+
+
+class LateLabels(NamedTuple):
+    topic: str
+    delay: int
+    """How many further events are sent before an event's label."""
+
+
+class Sender:
+    """Produces in small bursts that keep to `rate` records a second, or as fast as it can."""
+
+    def __init__(self, producer: Producer, rate: float | None) -> None:
+        self._producer, self._rate = producer, rate
+        self._started = time.monotonic()
+        self._paced = 0
+        self._failure: KafkaError | None = None
+        self.burst = _LARGEST_BURST
+        if rate is not None:
+            self.burst = max(1, min(round(rate / _TICKS_PER_SECOND), _LARGEST_BURST))
+
+    def wait(self, count: int, stop: threading.Event) -> bool:
+        """Wait until `count` more records are due. False if told to stop."""
+        due = self._started + self._paced / self._rate if self._rate else 0
+        self._paced += count
+        return not stop.wait(max(due - time.monotonic(), 0))
+
+    def send(self, topic: str, values: Sequence[bytes], partition: int = ANY_PARTITION) -> None:
+        produce, delivered = self._producer.produce, self._delivered
+        for value in values:
+            while True:
+                try:
+                    produce(topic, value, partition=partition, on_delivery=delivered)
+                    break
+                except BufferError:
+                    self._poll(0.1)
+        self._poll(0)
+
+    def finish(self) -> None:
+        """Wait for the broker to have every record. Raises `KafkaException` if one was lost."""
+        while self._producer.flush(0.2):
+            self._poll(0)
+        self._poll(0)
+
+    def _poll(self, seconds: float) -> None:
+        self._producer.poll(seconds)
+        if self._failure is not None:
+            raise KafkaException(self._failure)
+
+    def _delivered(self, error: KafkaError | None, _: Message) -> None:
+        if error is not None and self._failure is None:
+            self._failure = error
+
+
+def publish(
+    stream: Stream,
+    producer: Producer,
+    topic: str,
+    events: int | None = None,
+    rate: float | None = None,
+    stop: threading.Event | None = None,
+    late: LateLabels | None = None,
+) -> int:
+    """Send JSON events until there are `events` of them or `stop` is set. Returns how many."""
+    sender, stop, encode = Sender(producer, rate), stop or threading.Event(), msgspec.json.encode
+    waiting: deque[bytes] = deque()
+    sent = 0
+    for batch in stream.batches(events, sender.burst):
+        if not sender.wait(len(batch), stop):
+            break
+        if late is None:
+            sender.send(topic, list(map(encode, batch.records())))
+        else:
+            unlabelled, labels = split_labels(stream, batch, late.delay)
+            sender.send(topic, list(map(encode, as_records(unlabelled))))
+            waiting.extend(map(encode, as_records(labels)))
+            sender.send(late.topic, [waiting.popleft() for _ in range(len(waiting) - late.delay)])
+        sent += len(batch)
+    if late is not None:
+        sender.send(late.topic, waiting)
+    sender.finish()
+    return sent

@@ -1,0 +1,145 @@
+"""CSV and its relatives, as people really save them."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from driftline.errors import InputError
+from driftline.events.files.base import Spelling, Text
+from driftline.events.files.cells import choose_field, text_array
+from driftline.events.files.columnar import Block, ColumnarFile, as_numpy
+from driftline.events.files.layout import find_decimal, find_layout, split_lines
+
+_TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum"}
+
+
+def split_regular(chunk: str, width: int, separator: str) -> list[pa.Array] | None:
+    """The columns of lines that all have `width` cells, or None if some do not."""
+    names, data = list(map(str, range(width))), chunk.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [c.chunk(0) if c.num_chunks == 1 else pa.concat_arrays(c.chunks) for c in table.columns]
+
+
+def as_columns(rows: list[list[str]], width: int) -> list[pa.Array]:
+    return [text_array([cells[j] for cells in rows]) for j in range(width)]
+
+
+class CsvFile(ColumnarFile):
+    endings = (".csv", ".tsv", ".txt")
+
+    def __init__(self, path: Path, file: io.BufferedReader, spelling: Spelling) -> None:
+        super().__init__(path, file, spelling)
+        self._text = Text(path, file, spelling.encoding)
+        start = self._text.chunk()
+        self._layout = layout = find_layout(path, start)
+        self._start = "".join(start.split("\n", layout.lines_above)[layout.lines_above :])
+        self._line = layout.lines_above
+        self._totals = _TOTALS - {cells[0] for cells in layout.sample[:-1]}
+        self._positions: dict[str, int] = {}
+        self.fields = {}
+        decimal = spelling.decimal or find_decimal(path, layout)
+        for position, (written, *cells) in enumerate(
+            zip(layout.header, *layout.sample, strict=True)
+        ):
+            if written or any(cells):
+                name = written or f"column {position + 1}"
+                name = f"{name} ({position + 1})" if name in self.fields else name
+                self._positions[name] = position
+                self.fields[name], declared = choose_field(cells, decimal)
+                self.types |= {name: declared} if declared else {}
+        self.names = list(self.fields)
+
+    def blocks(self) -> Iterator[Block]:
+        for chunk in filter(None, chain([self._start], iter(self._text.chunk, ""))):
+            columns = self._events_only(self._split(chunk))
+            if len(columns[0]):
+                yield {name: columns[position] for name, position in self._positions.items()}
+
+    def _split(self, chunk: str) -> list[pa.Array]:
+        separator, width = self._layout.separator, len(self._layout.header)
+        # Arrow knows no space before a quote, and cannot ask for the rest of a quoted cell.
+        awkward = '"' in chunk and (chunk.count('"') % 2 or f'{separator} "' in chunk)
+        if awkward or (columns := split_regular(chunk, width, separator)) is None:
+            return as_columns(list(self._irregular_rows(chunk)), width)
+        self._line += chunk.count("\n")
+        return columns
+
+    def _irregular_rows(self, chunk: str) -> Iterator[list[str]]:
+        """The rows that start in the chunk. The last may run on into the lines after it."""
+        above, lines = self._line, io.StringIO(chunk).readlines()
+        source = chain(lines, iter(self._text.line, ""), iter(self._unclosed_quote, ""))
+        try:
+            for cells, end in split_lines(source, self._layout.separator):
+                if any(cells) and (fitted := self._fit(cells)):
+                    yield fitted
+                self._line = above + end
+                if end >= len(lines):
+                    return
+        except csv.Error:
+            self._unclosed_quote()
+
+    def _unclosed_quote(self) -> str:
+        raise InputError(
+            f"{self.path}, line {self._line + 1}: a quote never closes. Close or remove it."
+        )
+
+    def _fit(self, cells: list[str]) -> list[str] | None:
+        width = len(self._layout.header)
+        if len(cells) > max(self._positions.values()) and not any(cells[width:]):
+            return cells + [""] * (width - len(cells))
+        if cells[0].startswith("#") or (len(cells) == 1 and width > 2):
+            self.skipped["a comment or a note"] += 1
+            return None
+        raise InputError(
+            f"{self.path}, line {self._line + 1}: {len(cells)} cells, but the header has {width}. "
+            f"Give every row a cell for each column, and quote those with a "
+            f"{self._layout.separator!r} inside."
+        )
+
+    def _events_only(self, columns: list[pa.Array]) -> list[pa.Array]:
+        """Without blank rows, totals, and the header where it comes again."""
+        header = self._layout.header
+        dropped = _blank_rows(columns)
+        special = text_array([header[0], f"\ufeff{header[0]}", *self._totals])
+        for row in pc.indices_nonzero(pc.is_in(columns[0], special)).to_pylist():
+            cells = [(column[row].as_py() or "").strip() for column in columns]
+            if cells[0] in self._totals or cells[1:] == header[1:]:
+                self.skipped["a total" if cells[0] in self._totals else "the header again"] += 1
+                dropped[row] = True
+        if not dropped.any():
+            return columns
+        kept = np.packbits(~dropped, bitorder="little")
+        mask = pa.Array.from_buffers(pa.bool_(), len(dropped), [None, pa.py_buffer(kept)])
+        return [column.filter(mask) for column in columns]
+
+
+def _blank_rows(columns: list[pa.Array]) -> NDArray[np.bool_]:
+    blank = np.ones(len(columns[0]), np.bool_)
+    for column in columns:
+        blank &= as_numpy(pc.binary_length(pc.utf8_trim_whitespace(column)), np.int32, 0) == 0
+        if not blank.any():
+            break
+    return blank

@@ -1,0 +1,73 @@
+"""JSON Lines, read by the decoder that reads a topic."""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from driftline.config import Events, Labels
+from driftline.errors import InputError
+from driftline.events.files.base import DataFile, Spelling, Text
+from driftline.events.records.decoder import RecordDecoder
+from driftline.events.records.envelopes import Envelopes
+from driftline.events.records.json import parse_json
+from driftline.events.records.limits import leaves
+from driftline.events.records.outcomes import DeadLetter, Skipped
+from driftline.events.rows import Rows
+from driftline.events.times import NO_TIME
+
+_SAMPLE_LINES = 1000
+
+
+class JsonLinesFile(DataFile):
+    endings = (".jsonl", ".ndjson", ".json")
+    all_names_known = False
+
+    def __init__(self, path: Path, file: io.BufferedReader, spelling: Spelling) -> None:
+        super().__init__(path, file, spelling)
+        self._text = Text(path, file, spelling.encoding)
+        self._start = self._text.chunk()
+        if not self._start.strip():
+            raise InputError(f"{path} is empty.")
+        self.names = _names(_lines(self._start)[:_SAMPLE_LINES])
+        if not self.names or self._start.lstrip().startswith(("[", "{\n")):
+            raise InputError(
+                f"{path} does not hold one JSON object on each line. "
+                "For an array of objects, convert it first: jq -c '.[]'"
+            )
+
+    def records(self) -> Iterator[list[bytes]]:
+        return map(_lines, chain([self._start], iter(self._text.chunk, "")))
+
+    def rows(self, source: Events | Labels) -> Iterator[Rows]:
+        decoder = RecordDecoder(source, {})
+        reasons: dict[str, str] = {}
+        before = 0
+        for records in self.records():
+            decoded = decoder.decode(list(records), None, np.zeros(len(records), np.int64))
+            for position, reason, message in decoded.dead:
+                first = f"unreadable, first at record {before + position + 1}: {message}"
+                self.skipped[reasons.setdefault(reason, first.partition(" Mend ")[0])] += 1
+            self.skipped.update(decoded.skipped)
+            before += len(records)
+            for _, rows in decoded.parts:
+                # The decoder falls back to a record's timestamp, and a line has none.
+                stated = source.time is not None and rows.times is not None
+                rows.times = np.where(rows.times == 0, NO_TIME, rows.times) if stated else None
+                yield rows
+
+
+def _lines(chunk: str) -> list[bytes]:
+    return list(filter(None, map(bytes.strip, chunk.encode().split(b"\n"))))
+
+
+def _names(lines: list[bytes]) -> list[str]:
+    envelopes = Envelopes(Events(topic="file"))
+    names: dict[str, object] = {}
+    for line in lines:
+        with suppress(DeadLetter, Skipped, RecursionError):
+            names |= leaves(envelopes.open(parse_json(line)))
+    return list(names)

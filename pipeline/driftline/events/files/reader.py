@@ -1,0 +1,72 @@
+"""Opens a file in the format that its name gives, and finds a config's fields in it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from driftline.config import RECORD_KEY, Events, Labels
+from driftline.errors import InputError, suggest
+from driftline.events.files.arff import ArffFile
+from driftline.events.files.base import DataFile, Spelling
+from driftline.events.files.delimited import CsvFile
+from driftline.events.files.jsonl import JsonLinesFile
+from driftline.events.files.parquet import ParquetFile
+
+AnySource = TypeVar("AnySource", Events, Labels)
+
+FORMATS: tuple[type[DataFile], ...] = (CsvFile, JsonLinesFile, ParquetFile, ArffFile)
+LABEL_NAMES = ("label", "class", "target")
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar")
+
+
+@contextmanager
+def open_file(path: Path, spelling: Spelling | None = None) -> Iterator[DataFile]:
+    """A name that gives no format, such as a pipe's, is read as CSV."""
+    name = path.name.lower().removesuffix(".gz")
+    if name.endswith(_WORKBOOKS):
+        raise InputError(f"{path} is a workbook. Save the sheet as CSV.")
+    if name.endswith(_ARCHIVES):
+        raise InputError(f"{path} is packed with something other than gzip. Unpack it first.")
+    kind = next((kind for kind in FORMATS if name.endswith(kind.endings)), CsvFile)
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with file:
+        yield kind(path, file, spelling or Spelling())
+
+
+def guess_label(file: DataFile) -> str:
+    return next(filter(None, map(file.find, LABEL_NAMES)), file.names[-1])
+
+
+def spelt_as_in(file: DataFile, source: AnySource) -> AnySource:
+    """The source with each field under the file's own name for it."""
+    changes: dict[str, Any] = {"format": "json"}
+    for role in ("label", "id", "time", "key"):
+        if (name := getattr(source, role)) is not None:
+            changes[role] = _role_field(file, role, name)
+    if isinstance(source, Events):
+        changes["types"] = {file.find(name) or name: kind for name, kind in source.types.items()}
+        changes["exclude"] = [file.find(name) or name for name in source.exclude]
+        if source.include is not None:
+            changes["include"] = [file.find(name) or name for name in source.include]
+    return replace(source, **changes)
+
+
+def _role_field(file: DataFile, role: str, name: str) -> str:
+    if found := file.find(name):
+        return found
+    if name == RECORD_KEY:
+        raise InputError(
+            f"A file has no record keys, so the {role} cannot be {RECORD_KEY}. Name a column."
+        )
+    if file.all_names_known:
+        raise InputError(
+            f"{file.path} has no column {name!r} for the {role}. {suggest(name, file.names)}"
+        )
+    return name

@@ -1,0 +1,67 @@
+"""Feature drift: each feature's distribution against a reference, with no labels at all."""
+
+from driftline.drift.distributions import (
+    Distributions,
+    grow_distributions,
+    new_distributions,
+    row_written,
+)
+from driftline.drift.event import DriftEvent
+from driftline.drift.sentences import tell_categories, tell_missing, tell_numbers
+from driftline.drift.shifts import History, Shift, effect_sizes, settle
+from driftline.events.schema import Feature, Schema
+from driftline.kernels.arrays import F64, Flags
+from driftline.kernels.compiler import kernel
+from driftline.kernels.state import State
+
+
+class FeatureMonitor(State):
+    columns: Distributions
+    histories: dict[int, History]
+
+
+def new_feature_monitor() -> FeatureMonitor:
+    return FeatureMonitor(columns=new_distributions(window=8, smallest=0.1))
+
+
+def grow_features(monitor: FeatureMonitor, categorical: Flags) -> None:
+    grow_distributions(monitor.columns, categorical)
+
+
+@kernel
+def observe_row(monitor: FeatureMonitor, x: F64) -> bool:
+    """True if `report_features` must be called before the next row."""
+    row = monitor.columns.block[monitor.columns.filled]
+    for i in range(len(row)):
+        row[i] = x[i]
+    return row_written(monitor.columns)
+
+
+def report_features(monitor: FeatureMonitor, index: int, schema: Schema) -> list[DriftEvent]:
+    shifts = settle(monitor.columns, monitor.histories)
+    return [_event(shift, index, schema.features[shift.column]) for shift in shifts]
+
+
+def feature_drift(monitor: FeatureMonitor, schema: Schema) -> dict[str, float]:
+    """Effect sizes from 0 to 1. A reported shift stays in them for a while, fading."""
+    sizes = effect_sizes(monitor.columns, monitor.histories)
+    return {schema.features[column].name: size for column, size in sizes.items()}
+
+
+def _event(shift: Shift, index: int, feature: Feature) -> DriftEvent:
+    clause, details = tell_missing(shift) or (
+        tell_categories(shift, feature.category) if feature.categorical else tell_numbers(shift)
+    )
+    summary = f"`{feature.name}` {clause}."
+    if shift.back_after is not None:
+        summary = f"`{feature.name}` is back after {shift.back_after:,} events: its {clause}."
+        details["duration"] = shift.back_after
+    return DriftEvent(
+        index=index,
+        kind="feature",
+        phase="detected" if shift.back_after is None else "recovered",
+        summary=summary,
+        size=round(shift.size, 4),
+        feature=feature.name,
+        details=details,
+    )

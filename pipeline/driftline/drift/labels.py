@@ -1,0 +1,60 @@
+"""Label drift: the class mix against a reference."""
+
+import numpy as np
+
+from driftline.drift.distributions import (
+    Distributions,
+    grow_distributions,
+    new_distributions,
+    row_written,
+)
+from driftline.drift.event import DriftEvent
+from driftline.drift.sentences import tell_categories
+from driftline.drift.shifts import History, Shift, settle
+from driftline.events.schema import Schema
+from driftline.events.values import as_text
+from driftline.kernels.compiler import kernel
+from driftline.kernels.state import State
+
+
+class LabelMonitor(State):
+    column: Distributions
+    histories: dict[int, History]
+
+
+def new_label_monitor() -> LabelMonitor:
+    """It looks longer and closer than for a feature: a rare class that triples matters."""
+    column = new_distributions(window=16, smallest=0.05)
+    grow_distributions(column, np.ones(1, np.bool_))
+    return LabelMonitor(column=column)
+
+
+def grow_labels(monitor: LabelMonitor, classes: int) -> None:
+    """Classes fall into a fixed number of groups, so there is always room."""
+
+
+@kernel
+def observe_label(monitor: LabelMonitor, y: int) -> bool:
+    """True if `report_labels` must be called before the next label."""
+    monitor.column.block[monitor.column.filled, 0] = y
+    return row_written(monitor.column)
+
+
+def report_labels(monitor: LabelMonitor, index: int, schema: Schema) -> list[DriftEvent]:
+    return [_event(shift, index, schema) for shift in settle(monitor.column, monitor.histories)]
+
+
+def _event(shift: Shift, index: int, schema: Schema) -> DriftEvent:
+    clause, details = tell_categories(shift, lambda code: as_text(schema.classes[code]))
+    summary = f"The class mix changed: the {clause}."
+    if shift.back_after is not None:
+        summary = f"The class mix is back after {shift.back_after:,} labels: the {clause}."
+        details["duration"] = shift.back_after
+    return DriftEvent(
+        index=index,
+        kind="label",
+        phase="detected" if shift.back_after is None else "recovered",
+        summary=summary,
+        size=round(shift.size, 4),
+        details=details,
+    )

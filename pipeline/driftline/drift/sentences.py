@@ -1,0 +1,153 @@
+"""Say in one sentence how a distribution or a model changed."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from driftline.drift.explanation import Explanation, Rule
+from driftline.drift.profiles import BLOCK, GROUPS, group_of
+from driftline.drift.shifts import Shift, Side
+
+Account = tuple[str, dict[str, Any]]
+"""A clause, and the same facts for a program."""
+
+_NUMBER = re.compile(r"(?<=[<>≤≥] )-?[\d.]+(?:e[-+]?\d+)?|(?<=[<>]= )-?[\d.]+(?:e[-+]?\d+)?"
+                     r"|(?<!\S)-?[\d.]+(?:e[-+]?\d+)?(?= [<≤])")  # fmt: skip
+_RULES_TOLD = 2
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if 0.0005 <= share < 0.095 else f"{share:.0%}"
+
+
+def moved(before: float, after: float, spell: Callable[[float], str] = percent) -> str:
+    return f"{'rose' if after > before else 'fell'} from {spell(before)} to {spell(after)}"
+
+
+def tell_missing(shift: Shift) -> Account | None:
+    """An account of the missing share, if that is most of the shift."""
+    before, after = shift.before.missing, shift.after.missing
+    unseen = any(np.isnan(side.sample).all() for side in (shift.before, shift.after))
+    if abs(after - before) < 0.6 * shift.size and not unseen:
+        return None
+    return f"missing share {moved(before, after)}", _facts("missing", before, after)
+
+
+def tell_numbers(shift: Shift) -> Account:
+    """Name the statistic that moved most, with a liking for the median."""
+    shares = 0.1, 0.25, 0.5, 0.75, 0.9
+    before, after = ([side.quantile(s) for s in shares] for side in (shift.before, shift.after))
+    moves = [abs(b - a) for a, b in zip(before, after, strict=True)]
+    low, high = after[1] - before[1], after[3] - before[3]
+    if moves[2] > 0 and (low * high > 0 or moves[2] >= max(moves[1], moves[3])):
+        name, old, new = "median", before[2], after[2]
+    elif low != high:
+        name, old, new = "interquartile range", before[3] - before[1], after[3] - after[1]
+    elif max(moves) > 0:
+        most = moves.index(max(moves))
+        name, old, new = f"{shares[most] * 100:.0f}th percentile", before[most], after[most]
+    else:
+        return _tell_tail(shift)
+    digits = _digits(old, new)
+    clause = f"{name} {moved(old, new, lambda value: _number(value, digits))}"
+    return clause, _facts(name, old, new)
+
+
+def tell_categories(shift: Shift, name_of: Callable[[int], str]) -> Account:
+    """Name the category that gained most; if the gain is thin, the loser; of two, the rarer."""
+    change = (shift.after.shares - shift.before.shares)[:GROUPS]
+    rose = change.max() >= -change.min() / 2
+    if np.count_nonzero(np.maximum(shift.before.shares, shift.after.shares)[:GROUPS] > 1e-4) == 2:
+        rose = shift.before.shares[change.argmax()] <= shift.before.shares[change.argmin()]
+    group = int(change.argmax() if rose else change.argmin())
+    before, after = _members(shift.before, group), _members(shift.after, group)
+    if not (codes := sorted(before.keys() | after.keys())):
+        return "mix of values changed", {}
+    code = (max if rose else min)(codes, key=lambda c: after.get(c, 0) - before.get(c, 0))
+    if len(codes) == 1:
+        old, new = float(shift.before.shares[group]), float(shift.after.shares[group])
+    else:
+        old, new = before.get(code, 0.0), after.get(code, 0.0)
+    name = name_of(code)
+    return f"share of `{name}` {moved(old, new)}", _facts("share", old, new) | {"value": name}
+
+
+def tell_model(before: Explanation, now: Explanation) -> Account:
+    """What a learner believes now and did not before. Empty if it has nothing to show."""
+    clauses: list[str] = []
+    facts: dict[str, Any] = {}
+    if now.recalls > before.recalls and now.recalled is not None:
+        clauses.append(f"context {now.recalled} is back")
+        facts["context"] = now.recalled
+    for verb, rules, others in ("lost", before, now), ("gained", now, before):
+        if changed := _absent(rules.rules, others.rules):
+            clauses.append(f"{verb} " + " and ".join(f"`{r}`" for r in changed[:_RULES_TOLD]))
+            facts[f"rules_{verb}"] = changed
+    old, new = _leading(before), _leading(now)
+    if old and new and set(old) != set(new):
+        facts |= {"features_before": old, "features_now": new}
+        if len(clauses) < 2:
+            clauses.append(f"it now relies on {_listed(new)} instead of {_listed(old)}")
+    return "; ".join(clauses), facts
+
+
+def _facts(statistic: str, before: float, after: float) -> dict[str, Any]:
+    return {"statistic": statistic, "before": before, "after": after}
+
+
+def _tell_tail(shift: Shift) -> Account:
+    """For a column that is mostly one value, whose quantiles stay put."""
+    cell = int(np.abs(shift.after.shares - shift.before.shares)[:GROUPS].argmax())
+    edge = shift.before.origin + float(shift.before.edges[cell])
+    old, new = (max(1 - s.missing - float(s.shares[cell]), 0) for s in (shift.before, shift.after))
+    at_value = np.any(shift.before.sample == shift.before.edges[cell])
+    name = f"share {'above' if at_value else 'at or above'} {_number(round(edge, 30), 6)}"
+    return f"{name} {moved(old, new)}", _facts(name, old, new)
+
+
+def _digits(old: float, new: float) -> int:
+    """Enough significant digits to show the difference."""
+    return min(2 + max(math.ceil(math.log10(max(abs(old), abs(new)) / abs(new - old) / 2)), 0), 15)
+
+
+def _number(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):,.15g}"
+
+
+def _members(side: Side, group: int) -> dict[int, float]:
+    codes, counts = np.unique(side.sample[side.sample == side.sample], return_counts=True)
+    shares = zip(codes.astype(int).tolist(), (counts / BLOCK).tolist(), strict=True)
+    return {code: share for code, share in shares if group_of(code) == group}
+
+
+def _absent(rules: list[Rule], others: list[Rule]) -> list[str]:
+    """Those of the leading rules that have no like among the others."""
+    return [
+        f"{rule.condition} → {_spell(rule.label)}"
+        for rule in rules[:6]
+        if not any(_alike(rule, other) for other in others)
+    ]
+
+
+def _spell(label: object) -> str:
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def _alike(a: Rule, b: Rule) -> bool:
+    """Learned thresholds wobble, so rules that differ by a tenth in them are the same rule."""
+    if a.label != b.label or _NUMBER.sub("", a.condition) != _NUMBER.sub("", b.condition):
+        return False
+    pairs = zip(_NUMBER.findall(a.condition), _NUMBER.findall(b.condition), strict=False)
+    return all(math.isclose(float(x), float(y), rel_tol=0.1) for x, y in pairs)
+
+
+def _leading(explanation: Explanation) -> list[str]:
+    ranked = sorted(explanation.importance.items(), key=lambda item: -item[1])
+    return [name for name, share in ranked[:3] if share >= ranked[0][1] / 3]
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)

@@ -1,0 +1,210 @@
+"""Decide which departures from a reference are news, so that one change is one event."""
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from driftline.drift.distributions import (
+    JUMPED,
+    MATCH,
+    NOTHING,
+    START,
+    STEADY_STEP,
+    WIDEN,
+    Distributions,
+    follow_from_here,
+    read_block,
+    start_reference,
+)
+from driftline.drift.profiles import (
+    BLOCK,
+    GROUPS,
+    MISSING,
+    edges_of,
+    quantile_of,
+    shares_of,
+    take_profile,
+)
+from driftline.drift.tracker import LARGE, trusted_vectors
+from driftline.kernels.arrays import F32, F64
+
+# All in blocks.
+BRIEF = 24
+"""A reference that is left sooner than this, even by a jump, shows a restless column."""
+LONG = 256
+"""After this long at one reference, nothing continues the change before it."""
+HALF_LIFE = 256
+"""Of a reported shift in `effect_sizes`."""
+MOST_UNREST = 8
+
+
+class Former(msgspec.Struct):
+    """The reference that a reported shift left, to tell when the column is back."""
+
+    origin: float
+    edges: list[float]
+    profile: list[float]
+    size: float
+    block: int
+
+
+class History(msgspec.Struct):
+    unrest: int = 0
+    """Each step up doubles how long a reference must hold before leaving it is news."""
+    gap: float = 0.0
+    """The angle of recent departures."""
+    heading: list[float] = []
+    """The latest departure, cell by cell."""
+    run: int = 0
+    """How many departures in a row went on in the same direction."""
+    former: Former | None = None
+
+
+class Side(NamedTuple):
+    """A distribution before or after a shift."""
+
+    shares: F64
+    sample: F32
+    edges: F32
+    origin: float
+
+    @property
+    def missing(self) -> float:
+        return float(self.shares[MISSING])
+
+    def quantile(self, share: float) -> float:
+        return self.origin + quantile_of(share, self.shares, self.edges, self.sample)
+
+
+class Shift(NamedTuple):
+    column: int
+    before: Side
+    after: Side
+    size: float
+    back_after: int | None
+    """If the column is back where it was before its last shift: after how many rows."""
+
+
+def settle(state: Distributions, histories: dict[int, History]) -> list[Shift]:
+    """Serve every column that needs Python, and return the shifts worth reporting."""
+    shifts = []
+    for column in np.flatnonzero(state.needs).tolist():
+        need, state.needs[column] = int(state.needs[column]), NOTHING
+        if need == START:
+            _restart(state, column)
+        elif need == WIDEN:
+            _widen(state, column)
+        elif shift := _depart(state, column, histories.setdefault(column, History()), need):
+            shifts.append(shift)
+    return shifts
+
+
+def effect_sizes(state: Distributions, histories: dict[int, History]) -> dict[int, float]:
+    """For each column that has a reference, its distance from it, or a recent shift's if larger."""
+    if not (started := np.flatnonzero(state.weights).tolist()):
+        return {}
+    now, before = shares_of(state.trackers.means[:, LARGE]), shares_of(state.references)
+    sizes = _size(before, now, state.categorical)
+    for column, history in histories.items():
+        if former := history.former:
+            faded = former.size * 0.5 ** ((state.blocks - former.block) / HALF_LIFE)
+            sizes[column] = max(sizes[column], faded)
+    return dict(zip(started, sizes[started].tolist(), strict=True))
+
+
+def _size(before: F64, after: F64, categorical: object) -> F64:
+    """Total variation for categories, and the Kolmogorov-Smirnov distance for numbers."""
+    change = np.abs(after - before)
+    return np.where(np.asarray(categorical), np.minimum(change.sum(-1) / 2, 1), change.max(-1))
+
+
+def _depart(state: Distributions, column: int, history: History, need: int) -> Shift | None:
+    heading = state.trackers.means[column, LARGE] - state.references[column]
+    held = int(state.held[column])
+    onward = bool(history.heading) and held < LONG and _agree(heading, history.heading)
+    history.run = history.run + 1 if onward else 0
+    gap = float(np.abs(heading).max())
+    jumped = need == JUMPED or gap > 2 * MATCH
+    shift = _describe(state, column, history) if _is_news(history, held, gap, jumped) else None
+    if not (shift or onward):
+        history.former = None
+
+    if held >= LONG:
+        history.unrest //= 2
+    elif jumped and held >= BRIEF:
+        history.unrest = max(history.unrest - 1, 0)
+    else:
+        history.unrest = min(history.unrest + 1, MOST_UNREST)
+    history.gap, history.heading = max(gap, 0.9 * history.gap), heading.tolist()
+    if shift or onward or state.steps[column] <= STEADY_STEP:
+        _restart(state, column)
+    else:
+        _widen(state, column)
+    state.rests[column] = state.ages[column] + max(4 * history.unrest - 8, 0)
+    return shift
+
+
+def _agree(heading: F32, earlier: list[float]) -> bool:
+    return float(np.sum(heading * np.array(earlier))) > 0
+
+
+def _is_news(history: History, held: int, gap: float, jumped: bool) -> bool:
+    if held >= 8 and jumped and gap > 2 * history.gap:
+        return True
+    if history.run and (not jumped or held < BRIEF // 2 or history.run > 2):
+        return False
+    return held >= 3 << history.unrest
+
+
+def _describe(state: Distributions, column: int, history: History) -> Shift:
+    read_block(state, column)
+    edges, origin = state.edges[column].copy(), float(state.origins[column])
+    reference, lasting = state.references[column], _since_onset(state, column)
+    before = Side(shares_of(reference), state.samples[column].copy(), edges, origin)
+    after = Side(shares_of(lasting), state.values.copy(), edges, origin)
+    size = float(_size(before.shares, after.shares, state.categorical[column]))
+    former = history.former
+    if former and _is_back(state, column, former):
+        history.former = None
+        return Shift(column, before, after, size, (state.blocks - former.block) * BLOCK)
+    history.former = Former(origin, edges.tolist(), reference.tolist(), size, state.blocks)
+    return Shift(column, before, after, size, None)
+
+
+def _since_onset(state: Distributions, column: int) -> F32:
+    """The mean profile of the latest blocks, as far back as makes the shift clearest."""
+    recent = trusted_vectors(state.trackers, column)
+    counts = np.arange(1, len(recent) + 1, dtype=np.float32)[:, None]
+    means = recent.cumsum(axis=0) / counts
+    clarity = (counts * (means - state.references[column]) ** 2).max(axis=1)
+    return means[clarity.argmax()]  # type: ignore[no-any-return]
+
+
+def _is_back(state: Distributions, column: int, former: Former) -> bool:
+    values = (state.block[:, column] - former.origin).astype(np.float32)
+    edges, profile = np.array(former.edges, np.float32), np.empty_like(state.profile)
+    take_profile(values, bool(state.categorical[column]), edges, profile)
+    near = np.abs(profile - former.profile).max()
+    return bool(near < min(MATCH, np.abs(state.profile - state.references[column]).max()))
+
+
+def _restart(state: Distributions, column: int) -> None:
+    if not state.categorical[column]:
+        values = state.block[:, column]
+        present = np.sort(values[np.isfinite(values)])
+        state.origins[column] = origin = present[len(present) // 2] if len(present) else 0.0
+        state.edges[column] = edges_of((present - origin).astype(np.float32))
+    start_reference(state, column)
+
+
+def _widen(state: Distributions, column: int) -> None:
+    """Let a wandering column's reference cover everywhere that it has been."""
+    sample, categorical = state.samples[column], bool(state.categorical[column])
+    read_block(state, column)
+    fresh = max(BLOCK // (int(state.held[column]) + 2), BLOCK // GROUPS)
+    places = (np.arange(fresh) * BLOCK // fresh + state.blocks) % BLOCK
+    sample[places] = state.values[places]
+    state.edges[column] = edges_of(sample)
+    take_profile(sample, categorical, state.edges[column], state.references[column])
+    follow_from_here(state, column)

@@ -4,7 +4,7 @@ import re
 from base64 import b64decode
 from typing import Any
 
-from driftline.config import Events, Source
+from driftline.config import Envelope, Events, Source
 from driftline.events.fields import Selection, role_fields
 from driftline.events.records.outcomes import DeadLetter, Skipped
 from driftline.events.values import as_number
@@ -20,14 +20,17 @@ _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,5}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9
 _MOST_SUSPECTS = 1024
 
 
+def envelope_of(source: Source) -> Envelope:
+    """`auto` opens no envelope if the config's own paths start outside one."""
+    outside = any(name.startswith(("payload.", "after.")) for name in role_fields(source))
+    return "none" if outside and source.envelope == "auto" else source.envelope
+
+
 class Envelopes:
     def __init__(self, source: Source) -> None:
-        self._roles = role_fields(source)
         self._features = Selection.of(source)
         self._types = source.types if isinstance(source, Events) else {}
-        self._kind = source.envelope
-        if self._kind == "auto" and any(n.startswith(("payload.", "after.")) for n in self._roles):
-            self._kind = "none"  # the config's paths start outside the envelope
+        self._kind = envelope_of(source)
         self._schemaless = source.format in ("json", "json-schema")
         self._decimals = {name for name, kind in self._types.items() if kind == "numeric"}
 

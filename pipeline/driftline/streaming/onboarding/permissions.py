@@ -1,0 +1,93 @@
+"""The rights that a worker needs, asked for in ways that change nothing."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AclOperation, AdminClient, ClusterMetadata, NewTopic
+
+from driftline.config import Config
+from driftline.streaming import clients
+from driftline.streaming.onboarding.finding import Finding
+from driftline.streaming.onboarding.sampling import SECONDS
+
+_OWN_TOPICS = {
+    "log": {AclOperation.READ, AclOperation.WRITE, AclOperation.DELETE},
+    "state": {AclOperation.READ, AclOperation.WRITE},
+    "predictions": {AclOperation.WRITE},
+    "drift": {AclOperation.WRITE},
+    "metrics": {AclOperation.WRITE},
+    "dead-letters": {AclOperation.WRITE},
+}
+
+
+def check_permissions(config: Config, metadata: ClusterMetadata) -> Iterator[Finding]:
+    admin = clients.admin(config.kafka, {"log_level": 0})
+    needs = {config.topic(role): rights for role, rights in _OWN_TOPICS.items()}
+    present = [topic for topic in needs if topic in metadata.topics]
+    absent = [topic for topic in needs if topic not in metadata.topics]
+    problems = [
+        *_cannot_create(admin, absent, config.name),
+        *_cannot_use(admin, {topic: needs[topic] for topic in present}),
+        *_cannot_join(config),
+    ]
+    for problem in problems:
+        yield Finding("FAIL", "permissions", problem)
+    if not problems:
+        yield Finding(
+            "ok",
+            "permissions",
+            f"May {'create' if absent else 'use'} the topics {config.name}.*, and see its group. "
+            "Transactions cannot be tried without starting one.",
+        )
+
+
+def _refusal(answer: Any) -> KafkaError | None:
+    try:
+        answer.result()
+    except KafkaException as failure:
+        error: KafkaError = failure.args[0]
+        return error
+    return None
+
+
+def _cannot_create(admin: AdminClient, topics: list[str], name: str) -> Iterator[str]:
+    if not topics:
+        return
+    wanted = [NewTopic(topic, 1) for topic in topics]
+    answers = admin.create_topics(wanted, validate_only=True, request_timeout=SECONDS)
+    for topic, answer in answers.items():
+        if (error := _refusal(answer)) and error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            denied = error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
+            grant = f"Grant Create, Read, Write and Delete on topics with the prefix '{name}.'."
+            fix = grant if denied else "Have the cluster's owner allow it."
+            yield f"Cannot create {topic} ({error.str()}). {fix}"
+            return
+
+
+def _cannot_use(admin: AdminClient, needs: dict[str, set[AclOperation]]) -> Iterator[str]:
+    if not needs:
+        return
+    answers = admin.describe_topics(
+        TopicCollection(list(needs)), include_authorized_operations=True, request_timeout=SECONDS
+    )
+    for topic, answer in answers.items():
+        if error := _refusal(answer):
+            yield f"Cannot describe {topic} ({error.str()}). Check that its brokers are up."
+        elif (held := answer.result().authorized_operations) and (
+            lacks := needs[topic] - set(held)
+        ):
+            rights = " and ".join(sorted(right.name.title() for right in lacks))
+            yield f"Grant this user {rights} on the topic {topic}."
+
+
+def _cannot_join(config: Config) -> Iterator[str]:
+    consumer = clients.consumer(config.kafka, {"group.id": config.topic("intake"), "log_level": 0})
+    try:
+        consumer.committed([TopicPartition(config.events.topic, 0)], SECONDS)
+    except KafkaException as failure:
+        # The events topic has a check of its own.
+        if failure.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            yield f"Grant this user Read on consumer groups with the prefix '{config.name}.'."
+    finally:
+        consumer.close()

@@ -1,0 +1,187 @@
+"""What a sample says about each field: its type, and whether it is fit to learn from."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.events.rows import Rows
+from driftline.events.times import parse_times
+from driftline.events.values import MISSING_WORDS, as_number, as_text, class_name
+
+MOST_FIELDS = 4096
+_ENOUGH = 20
+"""Fewer values than this say nothing by being distinct or ordered."""
+_NEARLY_ALL = 0.95
+_YEAR_MS = 365 * 86_400_000
+_RECENT_MS = 946_684_800_000, 4_102_444_800_000  # 2000 to 2100
+_ID_WORDS = {"id", "uuid", "guid", "ref", "reference"}
+_CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "mcc", "bin"}
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "epoch", "created", "updated"}
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_FEWEST_OF_A_CLASS = 5
+_FEW_VALUES = 20
+
+
+@dataclass
+class Field:
+    name: str
+    cells: list[str | None]
+    """Its value in each sampled row, as text."""
+
+    @cached_property
+    def words(self) -> list[str]:
+        return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", self.name)] or [""]
+
+    @cached_property
+    def values(self) -> list[str]:
+        return [cell for cell in self.cells if cell is not None]
+
+    @cached_property
+    def distinct(self) -> set[str]:
+        return set(self.values)
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64] | None:
+        """The values as numbers, if nearly all of them are."""
+        read = {value: as_number(value) for value in self.distinct}
+        numbers = [number for value in self.values if (number := read[value]) is not None]
+        return np.array(numbers) if numbers and len(numbers) >= 0.9 * len(self.values) else None
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.values) >= _NEARLY_ALL * len(self.cells)
+
+    @property
+    def is_unique(self) -> bool:
+        return len(self.distinct) >= 0.9 * len(self.values)
+
+    @property
+    def is_named_as_id(self) -> bool:
+        return self.words[-1] in _ID_WORDS
+
+    @property
+    def kind(self) -> Literal["numeric", "categorical"]:
+        if self.numbers is None:
+            return "categorical"
+        is_code = self.words[-1] in _CODE_WORDS or any(re.match(r"0\d", v) for v in self.distinct)
+        return "categorical" if is_code and self._is_whole else "numeric"
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.numbers is not None and bool((np.trunc(self.numbers) == self.numbers).all())
+
+    def is_time_like(self, written: NDArray[np.int64]) -> bool:
+        """`written` holds the records' timestamps."""
+        times = parse_times(self.values)
+        if self.numbers is None:
+            return bool((times > np.iinfo(np.int64).min).mean() >= 0.9)
+        if ((times > _RECENT_MS[0]) & (times < _RECENT_MS[1])).mean() < 0.9:
+            return False
+        is_near = np.median(np.abs(times - np.median(written))) < _YEAR_MS
+        return bool(is_near or _TIME_WORDS.intersection(self.words) or _rises(times))
+
+    def is_event_time(self, written: NDArray[np.int64]) -> bool:
+        """Whether a time-like field follows the records, as a date of birth does not."""
+        if not self.is_complete:
+            return False
+        times = parse_times(self.values).astype(np.float64)
+        lags = written[[cell is not None for cell in self.cells]] - times
+        follows = np.median(np.abs(lags)) < 3_600_000 or _rises(times)
+        return bool(follows and np.median(lags) > -60_000 and len(self.distinct) > 1)
+
+    def id_likeness(self) -> str | None:
+        """Why the field looks like an id, if it does."""
+        count, distinct = len(self.values), len(self.distinct)
+        if distinct > count / 2:
+            if self.is_named_as_id or all(map(_UUID.fullmatch, self.distinct)):
+                return f"{distinct:,} different values in {count:,} records"
+            if count >= _ENOUGH and self.numbers is None:
+                return f"{distinct:,} different texts in {count:,} records"
+        if count >= _ENOUGH and self.is_unique and self._is_whole and self.numbers is not None:
+            if _rises(self.numbers):
+                return "a counter that rises with each record"
+            if np.median(np.abs(self.numbers)) > 1e9:
+                return "long whole numbers that do not repeat"
+        return None
+
+    def leak(self, label: "Field") -> str | None:
+        """How the field gives the label away, if it does."""
+        pairs = [(c, class_name(y)) for c, y in zip(self.cells, label.cells, strict=True) if y]
+        if _decides([(cell is None, y) for cell, y in pairs]):
+            return "whether it is present gives the label away"
+        if _decides([(cell == "0", y) for cell, y in pairs]):
+            return "whether it is zero gives the label away"
+        if len(self.distinct) <= min(_FEW_VALUES, len(pairs) // 5) and _decides(pairs):
+            return "its value alone gives the label away"
+        if self.numbers is not None and _has_gulf(pairs, set(label.words) <= set(self.words)):
+            return "its size alone gives the label away"
+        return None
+
+
+def fields_of(parts: list[Rows]) -> dict[str, Field]:
+    """The sample's commonest fields, by name."""
+    found: dict[str, dict[int, str]] = {}
+    size = 0
+    for rows in parts:
+        for name, column in rows.columns.items():
+            cells = found.setdefault(name, {})
+            if column.numbers is not None:
+                at = np.flatnonzero(np.isfinite(column.numbers))
+                texts = map(as_text, column.numbers[at].tolist())
+                cells.update(zip((at + size).tolist(), texts, strict=True))
+            if column.texts is not None:
+                for row in np.flatnonzero(column.texts.codes >= 0).tolist():
+                    text = column.texts.values[column.texts.codes[row]]
+                    if text.strip().lower() not in MISSING_WORDS:
+                        cells[row + size] = text
+        size += rows.size
+    commonest = set(sorted(found, key=lambda name: -len(found[name]))[:MOST_FIELDS])
+    return {
+        name: Field(name, list(map(cells.get, range(size))))
+        for name, cells in found.items()
+        if cells and name in commonest
+    }
+
+
+def reason_to_leave_out(
+    field: Field, written: NDArray[np.int64], label: Field | None
+) -> str | None:
+    if field.is_time_like(written):
+        return "time-like: it would drift for ever"
+    if why := field.id_likeness():
+        return f"id-like: {why}"
+    if label is not None and (why := field.leak(label)):
+        return f"leaks the label: {why}. Keep it only if it is known before the label is"
+    return None
+
+
+def _rises(numbers: NDArray[Any]) -> bool:
+    steps = np.diff(numbers)
+    return len(numbers) >= _ENOUGH and bool((steps >= 0).mean() >= 0.9 and (steps > 0).any())
+
+
+def _decides(pairs: list[tuple[Any, str | None]]) -> bool:
+    """Whether knowing the first of each pair removes nearly all the errors of guessing the second."""
+    best: dict[Any, int] = {}
+    for (cell, _), count in Counter(pairs).items():
+        best[cell] = max(best.get(cell, 0), count)
+    blind = len(pairs) - max(Counter(y for _, y in pairs).values(), default=0)
+    return blind >= _FEWEST_OF_A_CLASS and len(pairs) - sum(best.values()) <= 0.02 * blind
+
+
+def _has_gulf(pairs: list[tuple[str | None, str | None]], named_alike: bool) -> bool:
+    """Whether two classes lie far apart. Ones that only meet at a threshold are a plain rule."""
+    by_class: dict[str | None, list[float]] = {}
+    for cell, y in pairs:
+        if cell is not None and (number := as_number(cell)) is not None and math.isfinite(number):
+            by_class.setdefault(y, []).append(number)
+    if len(by_class) != 2 or min(map(len, by_class.values())) < _FEWEST_OF_A_CLASS:
+        return False
+    (low, below), (above, high) = sorted((min(xs), max(xs)) for xs in by_class.values())
+    return above - below > (0 if named_alike else max(below - low, high - above))

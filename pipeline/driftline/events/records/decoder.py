@@ -74,28 +74,32 @@ class RecordDecoder:
         timestamps: NDArray[np.int64],
     ) -> Decoded:
         """Raises `RegistryUnavailable` if the batch has to be tried again later."""
-        self._shape.adapt(len(values))
-        if not self._shape.root.names and len(values) > _FIRST_LOOK:
-            self._read(values[:_FIRST_LOOK], _Batch([], [], timestamps))
-            self._shape.adapt(0)
         batch = _Batch([], keys or [None] * len(values), timestamps)
-        self._read(values, batch)
+        if not self._shape.root.names and (first := values[:_FIRST_LOOK]):
+            # Nothing but `{}` fits an empty shape, so these stay right under the one they teach.
+            self._read(first, batch)
+            self._shape.adapt(len(first))
+            batch.structs = [self._shape.root.blank] * len(first)
+        rest = values[len(batch.structs) :]
+        self._read(rest, batch)
         positions = np.delete(np.arange(len(values)), batch.dropped)
         for part in _split(positions, list(batch.misfits), batch.misfits):
             self._add_part(part, batch)
+        self._shape.adapt(len(rest))
         batch.result.dead.sort()
         return batch.result
 
     def _read(self, values: list[bytes | None], batch: _Batch) -> None:
-        root = self._shape.root
+        """Add `values` to the end of the batch."""
+        root, start = self._shape.root, len(batch.structs)
         if self._is_json and self._envelopes.are_absent(root.names):
             pending: list[int] | range = self._read_usual(values, batch.structs)
         else:
             batch.structs += [root.blank] * len(values)
-            pending = range(len(values))
+            pending = range(start, len(batch.structs))
         for position in pending:
             try:
-                row = self._row(values[position])
+                row = self._row(values[position - start])
                 try:
                     batch.structs[position] = msgspec.convert(row, root.struct)
                 except msgspec.ValidationError:

@@ -21,9 +21,13 @@ _Scalar = bool | int | float | str | None
 _Leaf = _Scalar | list[_Scalar | list[_Scalar] | dict[str, _Scalar]]
 _DEEPEST = MAX_DEPTH - 2  # a leaf can hold two more levels
 _UNFIT_NAME = re.compile(r'["\\\x00-\x1f]')  # msgspec refuses these in a Struct's field names
-_FIRST_SAMPLE = 16
+_SAMPLE = 64
+_FIRST_WAIT = 16
 _LONGEST_WAIT = 16_384
-_FORGET_AFTER = 200_000
+_WORTH_A_SLOT = 0.02
+"""A slot costs every record a little, so a field needs this share of them to get one."""
+_LIFE_IN_RECORDS = 500_000
+_LIFE_IN_CELLS = 40_000_000
 
 
 class Node:
@@ -71,36 +75,39 @@ class Node:
 
 
 class Shape:
-    """Follows the records that do not fit, and takes up the fields that recur among them."""
+    """Follows the records that do not fit, and takes up the fields that are common among them."""
 
     def __init__(self) -> None:
-        self._read = 0
         self._forget()
 
     def note_misfit(self, row: dict[str, Any]) -> None:
         self._misfits += 1
-        if self._misfits > self._wait - _FIRST_SAMPLE and self._misfits <= self._wait:
+        if self._wait - _SAMPLE < self._misfits <= self._wait:
             self._seen.update(_paths(row, ()))
 
     def adapt(self, records: int) -> None:
-        """Call between batches, with the number of records read since the last call."""
-        self._read += records
-        if self._misfits >= self._wait:
-            recurring = [path for path, count in self._seen.items() if count > 1]
-            paths = list(dict.fromkeys(self._paths + recurring))
-            if len(paths) > len(self._paths):
-                self._compile(paths if len(paths) <= MAX_FIELDS else recurring[:MAX_FIELDS])
-            # Waiting longer each time keeps records that never fit from costing a rebuild each.
-            self._wait = min(2 * self._wait, _LONGEST_WAIT)
-            self._misfits, self._seen = 0, Counter()
-        elif self._read > _FORGET_AFTER:
-            self._read = 0
+        """Call after each batch, with its size."""
+        self._age += records
+        self._watched += records
+        if self._age > _LIFE_IN_RECORDS or self._age * len(self._paths) > _LIFE_IN_CELLS:
             self._forget()  # or fields that have gone would cost time for ever
+        elif self._misfits >= self._wait:
+            weight = self._misfits / self._watched / min(self._wait, _SAMPLE)
+            common = [p for p, n in self._seen.items() if n > 1 and n * weight >= _WORTH_A_SLOT]
+            paths = list(dict.fromkeys(self._paths + common))
+            if len(paths) > len(self._paths):
+                self._compile(paths if len(paths) <= MAX_FIELDS else common[:MAX_FIELDS])
+            # Waiting longer each time keeps records that never fit from costing a rebuild each.
+            self._watch(min(2 * self._wait, _LONGEST_WAIT))
 
     def _forget(self) -> None:
-        self._wait, self._misfits = _FIRST_SAMPLE, 0
-        self._seen: Counter[Path] = Counter()
+        self._age = 0
+        self._watch(_FIRST_WAIT)
         self._compile([])
+
+    def _watch(self, misfits: int) -> None:
+        self._wait, self._misfits, self._watched = misfits, 0, 0
+        self._seen: Counter[Path] = Counter()
 
     def _compile(self, paths: list[Path]) -> None:
         self._paths = paths

@@ -75,7 +75,7 @@ class _Draft:
         if len(classes) > min(MAX_CLASSES, max(_FEW_CLASSES * 5, source.sample.size / 2)):
             raise ConfigError(
                 f"--label: {label!r} has {len(classes):,} different values in "
-                f"{source.sample.size:,} records. Driftline predicts classes: name a field of those."
+                f"{source.sample.size:,} records. Name a field that holds classes."
             )
         return classes
 

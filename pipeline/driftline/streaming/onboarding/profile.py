@@ -167,7 +167,7 @@ def _rises(numbers: NDArray[Any]) -> bool:
 
 
 def _decides(pairs: list[tuple[Any, str | None]]) -> bool:
-    """Whether knowing the first of each pair removes nearly all the errors of guessing the second."""
+    """Whether the first of each pair removes nearly all the errors of guessing the second."""
     best: dict[Any, int] = {}
     for (cell, _), count in Counter(pairs).items():
         best[cell] = max(best.get(cell, 0), count)

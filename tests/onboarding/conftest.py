@@ -1,0 +1,3 @@
+from tests.records.conftest import registry
+
+__all__ = ["registry"]

@@ -1,18 +1,21 @@
 """What a FLORA learner believes, in words."""
 
+import math
 from collections import Counter
 
 import numpy as np
 
 from driftline.drift.explanation import Explanation, Rule
 from driftline.events.schema import Feature, Schema
+from driftline.kernels.arrays import F32
 from driftline.learners.flora.items import ACCEPTED, FIRST_CONTEXT_BLOCK, POTENTIAL, Items
 from driftline.learners.flora.model import Model
 from driftline.learners.flora.window import CEILING, FLOOR
 
 MOST_RULES = 10
 MOST_FEATURES = 10
-LEAST_GAIN = 0.03
+ADES_FIRST = 0.03
+LEAST_GAIN = 0.05
 """A rule is told only if it accounts for this share of its class that no earlier rule did."""
 
 
@@ -58,17 +61,22 @@ def _telling_items(model: Model) -> list[int]:
     own = np.maximum(window.class_counts[labels], 1)
     mistakes = np.bitwise_count(cover & ~unexplained).sum(axis=1)
     # A mistake weighs by the size of the smaller side, lest a rule for a common class hide a rare.
-    cost = mistakes / np.maximum(np.minimum(own, window.size - own), 1)
+    cost = 2 * mistakes / np.maximum(np.minimum(own, window.size - own), 1)
     cost += 0.005 * items.length[accepted]
+    cost -= ADES_FIRST * (labels != model.default_class)
     chosen: list[int] = []
     while len(chosen) < MOST_RULES:
-        gain = np.bitwise_count(unexplained).sum(axis=1) / own - cost
-        best = gain.argmax()
-        if chosen and gain[best] < LEAST_GAIN:
+        share = np.bitwise_count(unexplained).sum(axis=1) / own
+        best = np.where(share >= LEAST_GAIN, share - cost, -np.inf).argmax()
+        if share[best] < LEAST_GAIN or (chosen and share[best] < cost[best] + LEAST_GAIN):
             break
         chosen.append(int(accepted[best]))
         unexplained &= ~unexplained[best]
-    return sorted(chosen, key=lambda item: bool(items.label[item] == model.default_class))
+    # A class may be too rare for the window to hold one example. Its strongest item still speaks.
+    absent = accepted[window.class_counts[labels] == 0]
+    if len(absent) and len(chosen) < MOST_RULES:
+        chosen.append(int(absent[items.weight[absent].argmax()]))
+    return chosen
 
 
 def _rule(model: Model, item: int, schema: Schema) -> Rule:
@@ -78,7 +86,7 @@ def _rule(model: Model, item: int, schema: Schema) -> Rule:
     hits = int.from_bytes((cover & window.of_class[label]).tobytes()).bit_count()
     tested = sorted(items.feature[item, : items.length[item]].tolist())
     return Rule(
-        _condition(items, item, schema),
+        _condition(model, item, schema),
         schema.classes[label],
         coverage=matches / window.size,
         accuracy=hits / max(matches, 1),
@@ -86,23 +94,28 @@ def _rule(model: Model, item: int, schema: Schema) -> Rule:
     )
 
 
-def _condition(items: Items, row: int, schema: Schema) -> str:
+def _condition(model: Model, row: int, schema: Schema) -> str:
+    items = model.items
     tested = items.feature[row, : items.length[row]].tolist()
     literals = sorted(zip(tested, items.low[row].tolist(), items.high[row].tolist(), strict=False))
-    words = (_literal(schema.features[feature], low, high) for feature, low, high in literals)
+    words = (_literal(schema.features[f], model.window.values[f], *ends) for f, *ends in literals)
     return " and ".join(words) or "always"
 
 
-def _literal(feature: Feature, low: float, high: float) -> str:
+def _literal(feature: Feature, values: F32, low: float, high: float) -> str:
     name, no_low, no_high = feature.name, low == float(FLOOR), high == float(CEILING)
     if high == float(FLOOR):
         return f"{name} is missing"
     if feature.categorical:
         return f"{name} = {feature.category(high)}"
-    if no_low:
-        return f"{name} is present" if no_high else f"{name} <= {_number(high)}"
-    if no_high:
-        return f"{name} > {_number(low)}"
+    if no_low and no_high:
+        return f"{name} is present"
+    if (values == np.floor(values)).all():
+        low, high = math.floor(low), math.floor(high)
+        if high - low == 1:
+            low = high
+    if no_low or no_high:
+        return f"{name} <= {_number(high)}" if no_low else f"{name} > {_number(low)}"
     if _number(low) == _number(high):
         return f"{name} = {_number(high)}"
     return f"{_number(low)} < {name} <= {_number(high)}"
@@ -129,13 +142,9 @@ def _contexts(model: Model, schema: Schema) -> list[str]:
     items, contexts, lines = model.items, model.contexts, []
     for number, place in sorted((n, p) for p, n in enumerate(contexts.numbers.tolist()) if n):
         start = (FIRST_CONTEXT_BLOCK + place) * items.capacity
-        rows = slice(start, start + items.capacity)
-        accepted = items.standing[rows] == ACCEPTED
-        in_ades = accepted & (items.label[rows] != contexts.default_classes[place])
         line = f"context {number}{' (latest)' if number == contexts.current else ''}"
-        if in_ades.any():
-            row = start + int((in_ades * items.weight[rows] * items.curvature[rows]).argmax())
-            rule = f"{schema.classes[items.label[row]]} if {_condition(items, row, schema)}"
-            line += f": {np.count_nonzero(accepted)} rules, such as {rule}"
+        if contexts.headlines[place] >= 0:
+            row = start + contexts.headlines[place]
+            line += f": {schema.classes[items.label[row]]} if {_condition(model, row, schema)}"
         lines.append(line)
     return lines

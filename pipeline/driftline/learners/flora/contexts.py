@@ -1,14 +1,16 @@
 """FLORA3's memory: store the concept of a stable context, and recall it when drift is suspected."""
 
+import math
+
 import numpy as np
 
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, copy_into, mix
-from driftline.learners.flora.bits import ONE, WORD, bit, lowest, shared
+from driftline.learners.flora.bits import ONE, WORD, lowest, shared
 from driftline.learners.flora.generalize import generalize
+from driftline.learners.flora.heuristic import PERIOD, latest_mistakes
 from driftline.learners.flora.items import (
     ACCEPTED,
-    ACTIVE_BLOCK,
     FIRST_CONTEXT_BLOCK,
     FREE,
     SPARE_BLOCK,
@@ -21,6 +23,9 @@ from driftline.learners.flora.items import (
 from driftline.learners.flora.model import Model
 from driftline.learners.flora.sets import review_as_published
 from driftline.learners.flora.window import slot_at
+
+RECALL_Z = 1.5
+NEW_CONTEXT_Z = 3.5
 
 
 @kernel
@@ -64,20 +69,30 @@ def recall_if_more_concise(model: Model) -> None:
 @kernel
 def store_or_refresh(model: Model) -> None:
     """Store the concept: over a stored one that predicts about as well, or else as a new one."""
-    place, lead = _best_on_latest(model, 4)
-    _store(model, place if place >= 0 and lead > -model.K[17] else _new_place(model))
+    periods = min(len(model.heuristic.mistakes), model.window.size // PERIOD)
+    place, theirs = _best_on_latest(model, periods * PERIOD)
+    ours = latest_mistakes(model.heuristic, periods)
+    known = place >= 0 and not _clearly_fewer(ours, theirs, NEW_CONTEXT_Z)
+    _store(model, place if known else _new_place(model))
 
 
 @kernel
-def recall_if_more_accurate(model: Model) -> None:
-    """Bring back a stored concept that clearly beats the active one on the latest examples."""
-    place, lead = _best_on_latest(model, 1)
-    if place >= 0 and lead > model.K[18]:
-        _load(model, FIRST_CONTEXT_BLOCK + place)
-        copy_into(model.bias, model.contexts.biases[place])
-        _note_recall(model, place)
-        model.heuristic.outcomes = 0
-        model.contexts.stable_for = -1
+def recall_if_more_accurate(model: Model, periods: int) -> bool:
+    """Bring back a stored concept that would have done clearly better in the latest periods."""
+    periods = min(periods, model.window.size // PERIOD)
+    place, theirs = _best_on_latest(model, periods * PERIOD)
+    ours = latest_mistakes(model.heuristic, periods)
+    if place < 0 or not _clearly_fewer(theirs, ours, RECALL_Z):
+        return False
+    _load(model, FIRST_CONTEXT_BLOCK + place)
+    copy_into(model.bias, model.contexts.biases[place])
+    _note_recall(model, place)
+    return True
+
+
+@inlined
+def _clearly_fewer(mistakes: int, others: int, z: float) -> bool:
+    return others - mistakes > z * math.sqrt(others + mistakes)
 
 
 @inlined
@@ -107,12 +122,28 @@ def _new_place(model: Model) -> int:
     return place
 
 
-@inlined
+@kernel
 def _store(model: Model, place: int) -> None:
     _save(model, FIRST_CONTEXT_BLOCK + place)
     copy_into(model.contexts.biases[place], model.bias)
     model.contexts.default_classes[place] = model.default_class
+    model.contexts.headlines[place] = _headline(model)
     _use(model, place)
+
+
+@inlined
+def _headline(model: Model) -> int:
+    """The accepted item that best tells its class from the rest; on a near tie, one of ADES."""
+    items, window = model.items, model.window
+    choice, best = -1, -np.inf
+    for item in range(items.capacity):
+        if items.standing[item] == ACCEPTED:
+            own, hits = window.class_counts[items.label[item]], items.hits[item]
+            merit = hits / (own + 1) - (items.matches[item] - hits) / (window.size - own + 1)
+            merit += 0.1 * (items.label[item] != model.default_class) - 0.01 * items.length[item]
+            if merit > best:
+                choice, best = item, merit
+    return choice
 
 
 @kernel
@@ -164,38 +195,36 @@ def _fit_to_window(model: Model, place: int) -> float:
 
 
 @kernel
-def _best_on_latest(model: Model, words: int) -> tuple[int, float]:
-    """The stored context that best predicts the latest examples, and its lead over the active."""
+def _best_on_latest(model: Model, examples: int) -> tuple[int, int]:
+    """The stored context that makes fewest mistakes on the latest examples, and how many."""
     contexts = model.contexts
-    choice, best = -1, -1.0
+    choice, fewest = -1, examples + 1
     for place in range(len(contexts.numbers)):
         if contexts.numbers[place]:
-            accuracy = _accuracy(model, FIRST_CONTEXT_BLOCK + place, place, words)
-            if accuracy > best:
-                choice, best = place, accuracy
-    if choice < 0:
-        return choice, 0.0
-    return choice, best - _accuracy(model, ACTIVE_BLOCK, -1, words)
+            mistakes = _mistakes(model, place, examples, fewest)
+            if mistakes < fewest:
+                choice, fewest = place, mistakes
+    return choice, fewest
 
 
-@kernel
-def _accuracy(model: Model, block: int, place: int, words: int) -> float:
-    """How well a block's items vote on the examples in the window's latest words."""
+@inlined
+def _mistakes(model: Model, place: int, examples: int, enough: int) -> int:
+    """Count a stored context's mistakes on the latest examples, word by word, up to `enough`."""
     items, window, votes = model.items, model.window, model.contexts.votes
-    bias = model.contexts.biases[place] if place >= 0 else model.bias
-    right = seen = 0
-    for back in range(min(words, len(window.live))):
-        word = slot_at(window, back * WORD) >> 6
+    start = (FIRST_CONTEXT_BLOCK + place) * items.capacity
+    age = mistakes = 0
+    while age < examples and mistakes < enough:
+        word, last = divmod(slot_at(window, age), WORD)
         for lane in range(WORD):
-            copy_into(votes[lane], bias)
-        for row in range(block * items.capacity, (block + 1) * items.capacity):
-            if items.standing[row] == ACCEPTED:
-                left = covered_in_word(items, row, window, word)
-                while left:
-                    votes[lowest(left), items.label[row]] += items.weight[row]
-                    left &= left - ONE
-        for lane in range(WORD):
-            if window.live[word] & bit(lane):
-                seen += 1
-                right += argmax(votes[lane]) == window.labels[word * WORD + lane]
-    return right / max(seen, 1)
+            copy_into(votes[lane], model.contexts.biases[place])
+        for row in range(start, start + items.capacity):
+            if items.standing[row] != ACCEPTED:
+                continue
+            left = covered_in_word(items, row, window, word)
+            while left:
+                votes[lowest(left), items.label[row]] += items.weight[row]
+                left &= left - ONE
+        for lane in range(max(0, last + 1 - (examples - age)), last + 1):
+            mistakes += argmax(votes[lane]) != window.labels[word * WORD + lane]
+        age += last + 1
+    return mistakes

@@ -8,29 +8,49 @@ import numpy as np
 from msgspec import Meta
 
 from driftline.drift.explanation import Explanation, Rule
+from driftline.errors import ConfigError
 from driftline.events.schema import Schema
 from driftline.kernels.arrays import Flags, grown
 from driftline.kernels.numerics import Random
 from driftline.learners.base import Learner
 from driftline.learners.flora.account import description_sets, explain, rules_by_set
 from driftline.learners.flora.bits import WORD
+from driftline.learners.flora.heuristic import WATCHED_PERIODS
 from driftline.learners.flora.items import FIRST_CONTEXT_BLOCK, SPARE_BLOCK, grow_items, new_items
 from driftline.learners.flora.model import Contexts, Heuristic, Model
 from driftline.learners.flora.step import MOST_SEARCH_CREDIT, step, step_as_published
 from driftline.learners.flora.window import grow_window, new_window
 
-ITEMS_A_CLASS = 8
+ITEMS_A_CLASS = 24
 MOST_ITEMS_FOR_CLASSES = 1024
-K = np.array(
-    [0.2, 0.3, 1, 0.5, 2, 0.5, 2, 0.6, 0.85, 0.5, 0.02, 2, 0.05, 0.15, 0.05, 0, 3, 0.08, 0.1, 128]
-    + [0, 0, 1, 0, 1, 0, 0, 0, 0, 0],
-    float,
-)
+_PRESET_OF = {
+    "learning_rate": "streams",
+    "drift_threshold": "streams",
+    "low_coverage": "paper",
+    "high_coverage": "paper",
+    "acceptable_accuracy": "paper",
+    "history": "paper",
+}
 
 
 @dataclass(kw_only=True, eq=False)
 class Flora(Learner[Model]):
-    """Rules over a window of fixed size."""
+    """Rules over a window of fixed size (Widmer and Kubat, 1996).
+
+    - `preset`: `paper` is the published algorithm. `streams` keeps its sets and its window, but
+      finds thresholds by search, and lets the accepted items vote with learned weights.
+    - `window`: the most examples to trust.
+    - `rules`: room for items, in steps of 64. Many classes raise it, up to 1,024.
+    - `literals`: the longest item: 5, or 16 as published.
+    - `tolerance`: the share of a blind guess's errors that an accepted item may make: 0.8, or
+      none as published.
+    - `learning_rate`: how far one example moves the weights.
+
+    >>> model = Flora(preset="paper", window=10)
+    >>> model.learn_many([{"sky": "grey"}, {"sky": "blue"}, {"sky": "blue"}], ["wet", "dry", "dry"])
+    >>> [(rule.condition, rule.label) for rule in model.description_sets()["ades"]]
+    [('sky = grey', 'wet')]
+    """
 
     type_name = "flora"
 
@@ -46,21 +66,25 @@ class Flora(Learner[Model]):
     def step(self) -> Any:  # type: ignore[override]
         return step_as_published if self.preset == "paper" else step
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, preset in _PRESET_OF.items():
+            changed = getattr(self, name, None) != getattr(type(self), name, None)
+            if changed and preset != self.preset:
+                raise ConfigError(f'{self.type_name}: {name!r} needs preset = "{preset}".')
+
     def new_state(self) -> Model:
         paper = self.preset == "paper"
         window = new_window(self.window)
         return Model(
-            as_published=paper,
-            tolerance=(0.0 if paper else 0.4) if self.tolerance is None else self.tolerance,
-            review_every=32,
+            tolerance=(0.0 if paper else 0.8) if self.tolerance is None else self.tolerance,
             learning_rate=self.learning_rate,
             window=window,
-            items=new_items(SPARE_BLOCK, self.literals or (16 if paper else 4)),
-            heuristic=Heuristic(history=WORD),
+            items=new_items(SPARE_BLOCK, self.literals or (16 if paper else 5)),
+            heuristic=Heuristic(mistakes=np.zeros(WATCHED_PERIODS)),
             random=Random(position=self.seed),
             search_credit=MOST_SEARCH_CREDIT,
             cover=np.zeros_like(window.live),
-            K=K.copy(),
         )
 
     def grow(self, state: Model, categorical: Flags, classes: int) -> None:
@@ -98,30 +122,37 @@ class Flora(Learner[Model]):
 
 @dataclass(kw_only=True, eq=False)
 class Flora2(Flora):
-    """FLORA with a window that shrinks when drift is suspected."""
+    """FLORA with a window that shrinks when drift is suspected.
+
+    - `drift_threshold`: how many standard errors above the usual the recent error must be.
+    - `low_coverage`, `high_coverage`, `acceptable_accuracy`: the paper's lc, hc and p.
+    - `history`: how many predictions the paper's accuracy is taken over.
+    """
 
     type_name = "flora2"
 
+    drift_threshold: Annotated[float, Meta(gt=0)] = 3.0
     low_coverage: Annotated[float, Meta(ge=0)] = 1.2
     high_coverage: Annotated[float, Meta(ge=0)] = 4.0
     acceptable_accuracy: Annotated[float, Meta(ge=0, le=1)] = 0.7
-    history: Annotated[int, Meta(ge=1, le=WORD)] | None = None
+    history: Annotated[int, Meta(ge=1, le=40)] = 10
 
     def new_state(self) -> Model:
         model = super().new_state()
-        model.heuristic = Heuristic(
-            enabled=True,
-            low_coverage=self.low_coverage,
-            high_coverage=self.high_coverage,
-            acceptable_accuracy=self.acceptable_accuracy,
-            history=self.history or (10 if model.as_published else WORD),
-        )
+        heuristic = model.heuristic
+        heuristic.enabled, heuristic.history = True, self.history
+        heuristic.low_coverage, heuristic.high_coverage = self.low_coverage, self.high_coverage
+        heuristic.drift_threshold = self.drift_threshold
+        heuristic.acceptable_accuracy = self.acceptable_accuracy
         return model
 
 
 @dataclass(kw_only=True, eq=False)
 class Flora3(Flora2):
-    """FLORA2 that stores the concepts of stable contexts, and recalls them."""
+    """FLORA2 that stores the concepts of stable contexts, and recalls them.
+
+    - `contexts`: how many to keep. The one unused for longest makes room.
+    """
 
     type_name = "flora3"
 
@@ -130,20 +161,33 @@ class Flora3(Flora2):
     def new_state(self) -> Model:
         model = super().new_state()
         model.items.blocks = FIRST_CONTEXT_BLOCK + self.contexts
-        fields = ("numbers", "last_used", "signatures", "default_classes")
+        fields = ("numbers", "last_used", "signatures", "default_classes", "headlines")
         model.contexts = Contexts(**{name: np.zeros(self.contexts) for name in fields})
         return model
 
 
 @dataclass(kw_only=True, eq=False)
 class Flora4(Flora3):
-    """FLORA3 that judges items by confidence intervals, and so bears noise."""
+    """FLORA3 that judges items by confidence intervals, and so bears noise.
+
+    - `confidence`: the level of the intervals, the paper's mu. They stand in for `tolerance`.
+
+    >>> random = np.random.default_rng(0)
+    >>> amounts, countries = random.integers(500, size=5000), random.choice(["FR", "DE"], 5000)
+    >>> fraud = (amounts > 250) & (countries == "FR")
+    >>> model = Flora4()
+    >>> model.learn_many({"amount": amounts, "country": countries}, fraud)
+    >>> model.explain().rules[0].condition
+    'amount > 250 and country = FR'
+    """
 
     type_name = "flora4"
 
     confidence: Annotated[float, Meta(ge=0.01, lt=1)] = 0.8
 
     def new_state(self) -> Model:
+        if self.tolerance is not None:
+            raise ConfigError("flora4 judges by 'confidence', and takes no 'tolerance'.")
         model = super().new_state()
         model.z = NormalDist().inv_cdf((1 + self.confidence) / 2)
         return model

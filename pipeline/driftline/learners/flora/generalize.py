@@ -38,7 +38,7 @@ def generalize(model: Model, slot: int) -> None:
     _draft(model, parent, slot)
     hits, matches = shared(model.cover, window.of_class[label]), shared(model.cover, window.live)
     items.label[draft], items.standing[draft] = label, judge(model, label, hits, matches)
-    items.weight[draft], items.curvature[draft] = 1, hits
+    items.weight[draft], items.record[draft] = 1, hits
     if items.standing[draft] != FREE and (parent >= 0 or not _is_known(model, draft, slot)):
         install(items, draft, parent if parent >= 0 else weakest(items), window, model.cover)
 

@@ -10,7 +10,11 @@ from driftline.learners.flora.model import Heuristic, Model
 
 DRIFT_SUSPECTED, LEARNING, STABLE, VERY_STABLE = range(4)
 SHRINK = 0.2
-USUAL_HORIZON = 500
+SMALLEST_TO_SHRINK = 10
+PERIOD = 32
+"""Examples between reviews. The paper reviews after each one."""
+WATCHED_PERIODS = 12
+USUAL_HORIZON = 1000
 ENOUGH_TO_COVER = 15
 """In a smaller window even the right concept has low coverage, and could never regrow it."""
 
@@ -19,8 +23,7 @@ ENOUGH_TO_COVER = 15
 def score(heuristic: Heuristic, correct: bool) -> None:
     heuristic.outcomes = (heuristic.outcomes << 1) | (not correct)
     heuristic.scored += 1
-    step = 1 / min(heuristic.scored, USUAL_HORIZON)
-    heuristic.usual_accuracy += step * (correct - heuristic.usual_accuracy)
+    heuristic.mistakes[0] += not correct
 
 
 @inlined
@@ -31,12 +34,38 @@ def recent_accuracy(heuristic: Heuristic, ago: int) -> float:
 
 
 @inlined
-def accuracy_has_dropped(model: Model) -> bool:
-    """The sign of drift on real streams, where no fixed accuracy or coverage is the right one."""
-    heuristic = model.heuristic
-    usual = heuristic.usual_accuracy
-    spread = math.sqrt((usual * (1 - usual) + 0.02) / heuristic.history)
-    return recent_accuracy(heuristic, 0) < usual - model.K[16] * spread
+def latest_mistakes(heuristic: Heuristic, periods: int) -> int:
+    total = 0
+    for period in range(periods):
+        total += heuristic.mistakes[period]
+    return total
+
+
+@kernel
+def troubled_periods(heuristic: Heuristic) -> int:
+    """For how many of the latest periods the error has been clearly above the usual, if any.
+
+    This is the sign of drift on real streams, where no fixed accuracy or coverage is right.
+    """
+    usual, span, strongest = heuristic.usual_error, 0, heuristic.drift_threshold
+    for periods in range(1, min(heuristic.periods + 1, len(heuristic.mistakes)) + 1):
+        expected = usual * periods * PERIOD
+        excess = latest_mistakes(heuristic, periods) - expected
+        strength = excess / math.sqrt(expected * (1 - usual) + 1)
+        if strength > strongest and heuristic.scored > periods * PERIOD:
+            span, strongest = periods, strength
+    return span
+
+
+@kernel
+def close_period(heuristic: Heuristic) -> None:
+    mistakes = heuristic.mistakes
+    step = PERIOD / min(heuristic.scored, USUAL_HORIZON)
+    heuristic.usual_error += step * (mistakes[0] / PERIOD - heuristic.usual_error)
+    for period in range(len(mistakes) - 1, 0, -1):
+        mistakes[period] = mistakes[period - 1]
+    mistakes[0] = 0
+    heuristic.periods += 1
 
 
 @kernel
@@ -56,5 +85,5 @@ def assess(model: Model) -> int:
 @inlined
 def how_many_to_forget(verdict: int, size: int) -> int:
     if verdict == DRIFT_SUSPECTED:
-        return int(SHRINK * size) if size >= 10 else 0
+        return int(SHRINK * size) if size >= SMALLEST_TO_SHRINK else 0
     return 2 if verdict == VERY_STABLE else 1 if verdict == STABLE else 0

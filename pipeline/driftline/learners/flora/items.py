@@ -18,7 +18,7 @@ FREE, POTENTIAL, ACCEPTED = range(3)
 """An item's standing. The accepted items of the default class are NDES, and the others ADES."""
 ACTIVE_BLOCK, DRAFT_BLOCK, SPARE_BLOCK, FIRST_CONTEXT_BLOCK = range(4)
 
-_ROW_FIELDS = ("standing", "label", "length", "weight", "curvature", "feature", "low", "high")
+_ROW_FIELDS = ("standing", "label", "length", "weight", "record", "feature", "low", "high")
 
 
 class Items(State):
@@ -30,8 +30,8 @@ class Items(State):
     length: I16
     weight: F32
     """The strength of the item's vote."""
-    curvature: F32
-    """How much evidence stands behind the weight: the more, the less one example moves it."""
+    record: F32
+    """The faded sum of its squared errors: the larger, the less one example moves the weight."""
     feature: I16x2
     low: F32x2
     high: F32x2
@@ -154,7 +154,7 @@ def holds(items: Items, row: int, literal: int, value: float) -> bool:
 @kernel
 def copy_item(items: Items, source: int, target: int) -> None:
     items.standing[target], items.label[target] = items.standing[source], items.label[source]
-    items.weight[target], items.curvature[target] = items.weight[source], items.curvature[source]
+    items.weight[target], items.record[target] = items.weight[source], items.record[source]
     items.length[target] = items.length[source]
     for i in range(items.length[source]):
         items.feature[target, i] = items.feature[source, i]
@@ -194,7 +194,7 @@ def weakest(items: Items) -> int:
             return word * WORD + lowest(~items.used[word])
     choice, least = 0, np.inf
     for item in range(items.capacity):
-        worth = items.weight[item] ** 2 * items.curvature[item]
+        worth = items.weight[item] ** 2 * items.record[item]
         if items.standing[item] == POTENTIAL:
             worth *= 0.1
         if worth < least:

@@ -14,12 +14,16 @@ class Heuristic(State):
     low_coverage: float
     high_coverage: float
     acceptable_accuracy: float
-    """Zero means: not clearly below the usual accuracy."""
     history: int
     outcomes: int
     """One bit for each recent prediction, the newest lowest, set if it was wrong."""
     scored: int
-    usual_accuracy: float
+    mistakes: I64
+    """Wrong predictions in each of the latest periods between reviews, the newest first."""
+    periods: int
+    """How many of those periods came since the concept was last replaced."""
+    usual_error: float
+    drift_threshold: float
 
 
 class Contexts(State):
@@ -31,6 +35,8 @@ class Contexts(State):
     signatures: I64
     biases: F64x2
     default_classes: I64
+    headlines: I64
+    """Each one's item that said most when it was stored, or -1."""
     issued: int
     current: int
     """The number of the context that was last stored or recalled."""
@@ -38,17 +44,16 @@ class Contexts(State):
     recalls: int
     recalled: int
     votes: F32x2
+    """Scratch: a score for each class, for a word of examples."""
 
 
 class Model(State):
-    as_published: bool
-    """Generalise, predict and recall as the paper does, and not in the ways that suit streams."""
     z: float
     """The width of FLORA4's confidence intervals. Zero asks for consistency instead."""
     tolerance: float
-    review_every: int
     learning_rate: float
     candidates: int
+    """How many literals a search tries for each one that it adds."""
 
     categorical: Flags
     window: Window
@@ -69,8 +74,8 @@ class Model(State):
     rate_high: F64
     """The confidence interval of each class's frequency."""
 
+    # Scratch, for the example at hand.
     example: F32
     belief: F64
     matched: U64
     cover: U64
-    K: F64

@@ -25,6 +25,13 @@ from driftline.learners.flora.model import Model
 from driftline.learners.flora.sets import judge
 from driftline.learners.flora.window import CEILING, FLOOR, MISSING
 
+LEAST_GAIN = 0.5
+REACH = 0.6
+"""A threshold lies at most this share of the way from the counterexample to the example."""
+TWIN_LIKENESS = 0.9
+FIRST_WEIGHT = 0.15
+WEIGHT_FOR_LIFT = 0.4
+
 
 @kernel
 def search(model: Model, label: int) -> None:
@@ -39,15 +46,14 @@ def search(model: Model, label: int) -> None:
     if items.length[draft] == 0 or judge(model, label, hits, matches) != ACCEPTED:
         return
     rate = (window.class_counts[label] + 1) / (window.size + 2)
-    accuracy = (hits + rate) / (matches + 1)
-    lift = math.log(accuracy / rate)
+    lift = _log_accuracy(hits, matches, rate) - math.log(rate)
     items.label[draft], items.standing[draft] = label, ACCEPTED
-    items.weight[draft], items.curvature[draft] = model.K[1] * lift + model.K[14], model.K[2]
+    items.weight[draft], items.record[draft] = FIRST_WEIGHT + WEIGHT_FOR_LIFT * lift, 1
     place = _twin(model, label, matches)
     if place < 0:
         place = weakest(items)
     elif _is_better(model, place, hits, matches):
-        items.weight[draft], items.curvature[draft] = items.weight[place], items.curvature[place]
+        items.weight[draft], items.record[draft] = items.weight[place], items.record[place]
     else:
         return
     install(items, draft, place, window, model.cover)
@@ -61,8 +67,6 @@ def _start_draft(model: Model, label: int) -> None:
     parent = below(model.random, items.capacity)
     if items.standing[parent] != ACCEPTED or items.label[parent] != label:
         return
-    if uniform(model.random) > model.K[3]:
-        return
     doubted = below(model.random, items.length[parent])
     for i in range(items.length[parent]):
         feature = items.feature[parent, i]
@@ -72,15 +76,14 @@ def _start_draft(model: Model, label: int) -> None:
 
 @kernel
 def _specialize(model: Model, label: int) -> bool:
-    """Add the best of a few literals to the draft, if one is a clear gain."""
+    """Add the best of a few literals to the draft, by FOIL's gain, if one is worth it."""
     window, cover, own = model.window, model.cover, model.window.of_class[label]
     hits, matches = shared(cover, own), shared(cover, window.live)
     if hits == matches:
         return False
     rate = window.class_counts[label] / window.size
-    m = model.K[4]
-    before = math.log((hits + m * rate) / (matches + m))
-    best, choice = model.K[5], (-1, FLOOR, CEILING)
+    before = _log_accuracy(hits, matches, rate)
+    best, choice = LEAST_GAIN, (-1, FLOOR, CEILING)
     for _ in range(model.candidates):
         feature = _draw_feature(model)
         other = member_from(cover, own, below(model.random, len(window.labels)))
@@ -93,7 +96,7 @@ def _specialize(model: Model, label: int) -> bool:
             kept = cover[word] & greater(values, word, low) & ~greater(values, word, high)
             hits += popcount(kept & own[word])
             matches += popcount(kept)
-        gain = hits * (math.log((hits + m * rate) / (matches + m)) - before)
+        gain = hits * (_log_accuracy(hits, matches, rate) - before)
         if gain > best and hits > 0:
             best, choice = gain, (feature, low, high)
     feature, low, high = choice
@@ -107,10 +110,16 @@ def _specialize(model: Model, label: int) -> bool:
 
 
 @inlined
+def _log_accuracy(hits: int, matches: int, rate: float) -> float:
+    """Two imagined examples at the class's own rate keep a small cover from looking perfect."""
+    return math.log((hits + 2 * rate) / (matches + 2))
+
+
+@inlined
 def _draw_feature(model: Model) -> int:
     """Often a feature that has proved useful, so that many irrelevant ones do little harm."""
     items = model.items
-    item = below(model.random, int(items.capacity * model.K[6]))
+    item = below(model.random, 2 * items.capacity)
     if item < items.capacity and items.length[item]:
         return int(items.feature[item, 0])
     return below(model.random, len(model.example))
@@ -126,7 +135,7 @@ def _parting(model: Model, feature: int, other: np.float32) -> tuple[np.float32,
         return np.float32(value - 0.5), value
     if other == MISSING:
         return FLOOR, CEILING
-    cut = np.float32(other + (value - other) * (0.01 + model.K[7] * uniform(model.random)))
+    cut = np.float32(other + (value - other) * (0.01 + REACH * uniform(model.random)))
     return (cut, CEILING) if other < value else (FLOOR, cut)
 
 
@@ -134,7 +143,7 @@ def _parting(model: Model, feature: int, other: np.float32) -> tuple[np.float32,
 def _twin(model: Model, label: int, matches: int) -> int:
     """An item that covers nearly the same examples as the draft, or -1."""
     items = model.items
-    twin, closest = -1, model.K[8]
+    twin, closest = -1, TWIN_LIKENESS
     for word in range(len(model.matched)):
         left = items.used[word]
         while left:
@@ -157,4 +166,4 @@ def _is_better(model: Model, rival: int, hits: int, matches: int) -> bool:
     rival_hits = shared(items.cover[rival], window.of_class[items.label[rival]])
     rival_matches = shared(items.cover[rival], window.live)
     longer = items.length[draft_row(items)] - items.length[rival]
-    return bool(2 * (hits - rival_hits) - (matches - rival_matches) > model.K[9] * longer)
+    return bool(2 * (hits - rival_hits) - (matches - rival_matches) > longer / 2)

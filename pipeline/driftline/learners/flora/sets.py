@@ -20,6 +20,8 @@ from driftline.learners.flora.model import Model
 
 FEW_EXAMPLES = 8
 """With fewer examples of a class in the window, an item's lack of support proves nothing."""
+EVEN_SHARE = 0.2
+"""Class frequencies lean this far toward even, or a run of one class would disown its items."""
 
 
 @inlined
@@ -35,7 +37,8 @@ def judge(model: Model, label: int, hits: int, matches: int) -> int:
     if hits == 0:
         return FREE
     if model.z == 0:
-        return ACCEPTED if matches - hits <= model.tolerance * matches else POTENTIAL
+        allowed = model.tolerance * (1 - model.rate_low[label]) * matches
+        return ACCEPTED if matches - hits <= allowed else POTENTIAL
     if exceeds(hits, matches, model.rate_high[label], model.z):
         return ACCEPTED
     if exceeds(matches - hits, matches, 1 - model.rate_low[label], model.z):
@@ -48,8 +51,8 @@ def review(model: Model) -> None:
     """Bring every item's counters up to date, and move it to the set where it now belongs."""
     items, window = model.items, model.window
     for label in range(len(model.bias)):
-        count = window.class_counts[label] + model.K[0] * window.size / len(model.bias)
-        interval = wilson(count, window.size * (1 + model.K[0]), model.z)
+        count = window.class_counts[label] + EVEN_SHARE * window.size / len(model.bias)
+        interval = wilson(count, window.size * (1 + EVEN_SHARE), model.z)
         model.rate_low[label], model.rate_high[label] = interval
     model.default_class = argmax(window.class_counts)
     for item in range(items.capacity):
@@ -61,6 +64,7 @@ def review(model: Model) -> None:
 
 @kernel
 def review_as_published(model: Model) -> None:
+    """A review with class frequencies from the whole stream, which keeps the sets minimal."""
     items, window = model.items, model.window
     for label in range(len(model.bias)):
         interval = wilson(model.class_totals[label], model.learned, model.z)

@@ -5,7 +5,6 @@ import math
 from driftline.kernels.arrays import F64
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, copy_into, uniform
-from driftline.learners.flora.bits import WORD
 from driftline.learners.flora.contexts import (
     recall_if_more_accurate,
     recall_if_more_concise,
@@ -15,11 +14,14 @@ from driftline.learners.flora.contexts import (
 from driftline.learners.flora.generalize import generalize
 from driftline.learners.flora.heuristic import (
     DRIFT_SUSPECTED,
+    PERIOD,
     STABLE,
-    accuracy_has_dropped,
+    WATCHED_PERIODS,
     assess,
+    close_period,
     how_many_to_forget,
     score,
+    troubled_periods,
 )
 from driftline.learners.flora.items import match, note_matches
 from driftline.learners.flora.model import Model
@@ -29,7 +31,10 @@ from driftline.learners.flora.voting import predict_as_published, reweigh, vote
 from driftline.learners.flora.window import MISSING, append, forget
 from driftline.learners.steps import LEARN, PREDICT
 
-MOST_SEARCH_CREDIT = 200.0
+SMALLEST_WINDOW = 160
+SEARCH_RATE = 0.12
+"""Searches earned by an example, for each square root of the number of classes."""
+MOST_SEARCH_CREDIT = 1000.0
 
 
 @kernel
@@ -91,33 +96,31 @@ def _learn_as_published(model: Model) -> None:
 @inlined
 def _learn(model: Model, label: int) -> None:
     reweigh(model, label)
-    if model.learned % model.review_every == 0 or model.learned < WORD:
-        if model.heuristic.enabled:
-            _adapt(model)
+    due = model.learned % PERIOD == 0
+    if due and model.heuristic.enabled:
+        _adapt(model)
+    if due or model.learned < 2 * PERIOD:
         review(model)
     # Searches are rationed, so that a stream which is mostly noise costs no more than another.
-    model.search_credit = min(model.search_credit + model.K[13], MOST_SEARCH_CREDIT)
+    earned = SEARCH_RATE * math.sqrt(len(model.bias))
+    model.search_credit = min(model.search_credit + earned, MOST_SEARCH_CREDIT)
     surprised = uniform(model.random) > model.belief[label]
     if surprised and model.search_credit >= 1 and len(model.example):
         model.search_credit -= 1
         search(model, label)
 
 
-@inlined
+@kernel
 def _adapt(model: Model) -> None:
     window, contexts = model.window, model.contexts
-    suspected = accuracy_has_dropped(model)
-    if suspected and window.size > model.K[19]:
+    troubled = troubled_periods(model.heuristic)
+    contexts.stable_for = 0 if troubled else contexts.stable_for + PERIOD
+    if troubled and recall_if_more_accurate(model, troubled):
+        forget(window, window.size - troubled * PERIOD)
+        model.heuristic.periods = -1  # the period that is about to close is the old concept's too
+    elif troubled and window.size > SMALLEST_WINDOW:
         forget(window, how_many_to_forget(DRIFT_SUSPECTED, window.size))
-    if not len(contexts.numbers):
-        return
-    contexts.stable_for = 0 if suspected else contexts.stable_for + model.review_every
-    if model.learned % WORD:
-        return
-    if suspected:
-        recall_if_more_accurate(model)
-        if contexts.stable_for < 0:
-            forget(window, window.size - WORD)
-    elif contexts.stable_for >= window.limit // 2:
+    elif len(contexts.numbers) and contexts.stable_for >= WATCHED_PERIODS * PERIOD:
         contexts.stable_for = 0
         store_or_refresh(model)
+    close_period(model.heuristic)

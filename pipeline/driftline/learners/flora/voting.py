@@ -8,6 +8,10 @@ from driftline.kernels.numerics import copy_into, normalise, softmax
 from driftline.learners.flora.bits import ONE, WORD, has, lowest
 from driftline.learners.flora.model import Model
 
+FADING = 0.04
+"""How quickly errors wear down a voter's record, so that its weight can always move."""
+BIAS_RATE = 0.02
+
 
 @kernel
 def predict_as_published(model: Model, proba: F64) -> None:
@@ -40,16 +44,16 @@ def vote(model: Model, proba: F64) -> None:
 def reweigh(model: Model, label: int) -> None:
     """One step down the log loss for each voter, shorter for those with a long record."""
     items, belief = model.items, model.belief
-    labels, weights, curvatures = items.label, items.weight, items.curvature
-    rate, keep, prior, floor = model.learning_rate, 1 - model.K[10], model.K[11], model.K[15]
+    labels, weights, records = items.label, items.weight, items.record
+    rate = model.learning_rate
     for word in range(len(model.matched)):
         voters = model.matched[word] & items.accepted[word]
         while voters:
             item = word * WORD + lowest(voters)
             voters &= voters - ONE
             error = (labels[item] == label) - belief[labels[item]]
-            curvature = curvatures[item] * (1 - (1 - keep) * abs(error)) + error * error
-            curvatures[item] = curvature
-            weights[item] = max(floor, weights[item] + rate * error / np.sqrt(prior + curvature))
+            record = records[item] * (1 - FADING * abs(error)) + error * error
+            records[item] = record
+            weights[item] = max(0.0, weights[item] + rate * error / np.sqrt(1 + record))
     for other in range(len(belief)):
-        model.bias[other] += model.K[12] * ((other == label) - belief[other])
+        model.bias[other] += BIAS_RATE * ((other == label) - belief[other])

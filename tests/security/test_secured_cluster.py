@@ -1,0 +1,106 @@
+import ssl
+
+import pytest
+from confluent_kafka.admin import AdminClient
+
+from driftline.config import Events
+from driftline.errors import ClusterError
+from driftline.events.records.decoder import RecordDecoder, RegistryUnavailable
+from driftline.streaming.probe import connect
+from tests.kafka.topics import create_topic, publish, unique
+from tests.onboarding.commands import check, driftline, payments
+from tests.records.decoding import outcomes
+from tests.records.registry import StandInRegistry
+from tests.security.cluster import PASSWORD, USER, secured_cluster, self_signed, token_endpoint
+
+
+@pytest.fixture(scope="module")
+def cluster(kafka_jars, tmp_path_factory):
+    with secured_cluster(tmp_path_factory.mktemp("tls")) as secured:
+        yield secured
+
+
+@pytest.mark.parametrize("mechanism", ["SCRAM-SHA-512", "PLAIN"])
+def test_a_password_logs_in_over_tls(cluster, mechanism):
+    assert connect(cluster.login(mechanism), timeout=30).brokers
+
+
+def test_oauth_logs_in_and_a_refused_token_request_is_named(cluster):
+    with token_endpoint() as url:
+        oauth = {"method": "oidc", "client.id": USER, "token.endpoint.url": url}
+        login = cluster.login("OAUTHBEARER") | {
+            f"sasl.oauthbearer.{k}": v for k, v in oauth.items()
+        }
+        assert connect(login | {"sasl.oauthbearer.client.secret": PASSWORD}, timeout=30).brokers
+        with pytest.raises(ClusterError, match="token"):
+            connect(login | {"sasl.oauthbearer.client.secret": "wrong"})
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        ({"sasl.password": "wrong-horse"}, "refused the login"),
+        ({"sasl.mechanism": "SCRAM-SHA-256"}, "sasl.mechanism"),
+        ({"ssl.ca.location": None}, "not trusted. Set ssl.ca.location"),
+        ({"security.protocol": "PLAINTEXT"}, "security.protocol"),
+        ({"security.protocol": "SASL_PLAINTEXT"}, "security.protocol"),
+        ({"security.protocol": "SSL"}, "security.protocol"),
+    ],
+)
+def test_each_wrong_security_setting_is_named(cluster, change, says):
+    settings = {name: value for name, value in (cluster.login() | change).items() if value}
+    with pytest.raises(ClusterError, match=says) as caught:
+        connect(settings)
+    assert "horse" not in str(caught.value)
+
+
+def test_check_prints_an_advertised_address_that_cannot_be_reached(cluster, tmp_path):
+    config = (
+        f'name = "p"\nkafka."bootstrap.servers" = "{cluster.misadvertised}"\nevents.topic = "t"'
+    )
+    report, error = check(tmp_path, config)
+    assert error
+    assert f"advertises the address {cluster.advertised}" in report
+    assert "advertised.listeners" in report
+
+
+def test_asking_for_a_topic_does_not_create_it_where_the_broker_would(cluster):
+    topic = unique("misspelt")
+    assert "does not exist" in driftline("init", "--brokers", cluster.open, "--topic", topic)[1]
+    assert topic not in AdminClient({"bootstrap.servers": cluster.open}).list_topics().topics
+
+
+def test_init_needs_only_read_and_check_names_each_missing_right(cluster, tmp_path, monkeypatch):
+    topic = create_topic(cluster.open, unique("payments"))
+    publish(cluster.open, topic, payments(300))
+    options = [f"-X{name}={value}" for name, value in cluster.login().items()]
+    init = "init", "--brokers", cluster.secure, "--topic", topic, "--label", "fraud", *options
+    assert "may not see the topic" in driftline(*init)[1]
+    cluster.grant("TOPIC", topic, "LITERAL", ["DESCRIBE"])
+    assert "Grant this user Read" in driftline(*init)[1]
+    cluster.grant("TOPIC", topic, "LITERAL", ["READ"])
+    config, error = driftline(*init)
+    assert error is None
+    assert PASSWORD not in config
+
+    monkeypatch.setenv("KAFKA_SASL_PASSWORD", PASSWORD)
+    create_topic(cluster.open, f"{topic}.log")
+    cluster.grant("TOPIC", f"{topic}.log", "LITERAL", ["READ"])
+    report, error = check(tmp_path, config)
+    assert error
+    assert f"Cannot create {topic}." in report
+    assert f"Delete and Write on the topic {topic}.log" in report
+    assert "Read on consumer groups" in report
+
+
+def test_a_registry_over_tls_is_trusted_by_its_authority(tmp_path):
+    certificate, keystore = self_signed(tmp_path)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(keystore)
+    source, record = Events(topic="t", format="json-schema"), b'\0\0\0\0\1{"a": 1}'
+    with StandInRegistry(tls) as registry:
+        registry.register("t-value", {"schema": "{}", "schemaType": "JSON"})
+        with pytest.raises(RegistryUnavailable, match=r"ssl\.ca\.location"):
+            outcomes(RecordDecoder(source, {"url": registry.url}), [record])
+        trusting = {"url": registry.url, "ssl.ca.location": str(certificate)}
+        assert outcomes(RecordDecoder(source, trusting), [record]) == [{"a": 1}]

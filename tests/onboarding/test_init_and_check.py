@@ -123,7 +123,7 @@ def test_init_finds_the_format_and_prints_no_secret(kafka, registry, format, tmp
 
 def test_odd_field_names_stay_text_in_the_config(kafka):
     names = ['a"\n[worker]', "\x1b[31m\x9b", "[x]*", "${HOME}", "é"]
-    records = [{name: f"text {i}" for name in names} | {"x": 1, "\x07": 2} for i in range(30)]
+    records = [dict.fromkeys(names, f"text {i}") | {"x": 1, "\x07": 2} for i in range(30)]
     text, drafted = init(kafka, topic_of(kafka, "odd", records))
     assert text.replace("\n", "").isprintable()
     assert "${" not in text

@@ -90,7 +90,7 @@ def test_init_needs_only_read_and_check_names_each_missing_right(cluster, tmp_pa
     assert error
     assert f"Cannot create {topic}." in report
     assert f"Delete and Write on the topic {topic}.log" in report
-    assert "Read on consumer groups" in report
+    assert f"Read on the consumer group {topic}.workers" in report
 
 
 def test_a_registry_over_tls_is_trusted_by_its_authority(tmp_path):

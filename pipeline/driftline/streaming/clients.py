@@ -111,7 +111,7 @@ def _build(
 
 
 def _explain(problem: str) -> str:
-    problem = re.sub(r"^Failed to create \w+: ", "", problem).rstrip(".")
+    problem = re.sub(r"^Failed to create [\w ]+: ", "", problem).rstrip(".")
     if "Java" in problem:
         return (
             "kafka: sasl.jaas.config and ssl.truststore.location are for Java clients. "

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from driftline.config import RECORD_KEY, Config, Events, Labels
 from driftline.errors import DriftlineError, suggest
 from driftline.events.fields import Selection, matches
+from driftline.events.profile import Field, fields_of, reason_to_leave_out
 from driftline.events.records.decoder import RecordDecoder
 from driftline.events.records.envelopes import envelope_of
 from driftline.events.times import NO_TIME, parse_times
@@ -20,7 +21,6 @@ from driftline.learners.registry import create_learner
 from driftline.streaming.onboarding.finding import Finding
 from driftline.streaming.onboarding.matching import check_match_rate
 from driftline.streaming.onboarding.permissions import check_permissions
-from driftline.streaming.onboarding.profile import Field, fields_of, reason_to_leave_out
 from driftline.streaming.onboarding.sampling import Sample, TopicReader
 from driftline.streaming.probe import advertised_problem, connect, unreachable
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from driftline.config import RECORD_KEY, Label
 from driftline.errors import ConfigError, InputError
 from driftline.events.fields import Selection
+from driftline.events.profile import Field, reason_to_leave_out
 from driftline.events.schema import MAX_CLASSES
-from driftline.streaming.onboarding.profile import Field, reason_to_leave_out
 from driftline.streaming.onboarding.sampling import TopicReader
 from driftline.streaming.onboarding.settings import TypedSettings
 from driftline.streaming.onboarding.survey import Survey

@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+)
 from confluent_kafka.admin import AclOperation, AdminClient, ClusterMetadata, NewTopic
 
 from driftline.config import Config
@@ -29,7 +34,7 @@ def check_permissions(config: Config, metadata: ClusterMetadata) -> Iterator[Fin
     problems = [
         *_cannot_create(admin, absent, config.name),
         *_cannot_use(admin, {topic: needs[topic] for topic in present}),
-        *_cannot_join(config),
+        *_cannot_join(admin, config),
     ]
     for problem in problems:
         yield Finding("FAIL", "permissions", problem)
@@ -81,13 +86,9 @@ def _cannot_use(admin: AdminClient, needs: dict[str, set[AclOperation]]) -> Iter
             yield f"Grant this user {rights} on the topic {topic}."
 
 
-def _cannot_join(config: Config) -> Iterator[str]:
-    consumer = clients.consumer(config.kafka, {"group.id": config.topic("intake"), "log_level": 0})
-    try:
-        consumer.committed([TopicPartition(config.events.topic, 0)], SECONDS)
-    except KafkaException as failure:
-        # The events topic has a check of its own.
-        if failure.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-            yield f"Grant this user Read on consumer groups with the prefix '{config.name}.'."
-    finally:
-        consumer.close()
+def _cannot_join(admin: AdminClient, config: Config) -> Iterator[str]:
+    group = config.topic("workers")
+    request = [ConsumerGroupTopicPartitions(group)]
+    error = _refusal(admin.list_consumer_group_offsets(request, request_timeout=SECONDS)[group])
+    if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+        yield f"Grant this user Read on the consumer group {group}."

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from driftline.config import RECORD_KEY, ClientSettings, Events, Format
 from driftline.errors import ConfigError, InputError, suggest
+from driftline.events.profile import Field, fields_of
 from driftline.events.records.decoder import RecordDecoder
 from driftline.events.records.json import is_framed
 from driftline.events.records.outcomes import DeadLetter
 from driftline.events.values import as_text, class_name
-from driftline.streaming.onboarding.profile import Field, fields_of
 from driftline.streaming.onboarding.sampling import Sample
 
 

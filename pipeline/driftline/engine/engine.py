@@ -76,6 +76,11 @@ class Engine:
         self.watch = Watch(self.schema, self.shelf)
         self.lanes = self._seat_lanes(config, learners or {})
 
+    @property
+    def busiest_model(self) -> int:
+        """The model with the most steps in the latest batch."""
+        return self._head.busiest_model
+
     def process(
         self, rows: Rows, clocks: I64 | None = None, watermark: int = NEVER
     ) -> Iterator[Outcome]:

@@ -1,0 +1,44 @@
+"""`driftline explain`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from driftline.cli.service import ConfigPath
+from driftline.config import load_config
+from driftline.errors import ConfigError
+
+
+def explain(
+    config: ConfigPath,
+    key: Annotated[
+        str | None, Option(help="With model keys: whose model. By default a busy one's.")
+    ] = None,
+) -> None:
+    """Print what the models believe now, and the latest drifts."""
+    from rich.console import Console
+
+    from driftline.cli.views import drifts_view, explanation_view, text
+    from driftline.engine.keys import digests, shard_of
+    from driftline.streaming.inspection import latest_reports, plain_errors, read_engine, started
+
+    settings, console = load_config(config), Console()
+    if key is not None and settings.events.key is None:
+        raise ConfigError("This pipeline has one model, since events.key is not set. Drop --key.")
+    with plain_errors(settings):
+        reports = latest_reports(started(settings), settings)
+        busiest = max(reports, key=lambda r: r.engine.events if r.engine else -1, default=None)
+        shard = busiest.slot if busiest and busiest.engine else 0
+        engine = read_engine(settings, shard if key is None else shard_of(key, settings.shards))
+    number = engine.busiest_model if key is None else int(digests([key])[0])
+    if (model := engine.watch.models.find(number)) is None:
+        raise ConfigError(
+            f"{settings.name} has seen no event{'' if key is None else f' with the key {key!r}'}."
+        )
+    whose = "" if model.key is None else f", key {model.key}"
+    console.print(text(f"{settings.name}{whose}: {model.states[0].events:,} events", "bold"))
+    for lane in engine.lanes:
+        if not lane.baseline and (explanation := lane.explain(number)):
+            console.print(explanation_view(lane.name, explanation))
+    drifts = [drift for drift in engine.report().drifts if key in (None, drift.key)]
+    console.print(drifts_view(drifts))

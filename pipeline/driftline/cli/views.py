@@ -1,0 +1,111 @@
+"""A running pipeline, laid out for a terminal."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from driftline.drift.event import DriftEvent
+from driftline.drift.explanation import Explanation, Rule
+from driftline.engine.metrics import EngineReport
+from driftline.engine.scores import Scores
+from driftline.events.values import as_text
+from driftline.streaming.inspection import Status
+
+
+def text(words: object, style: str = "") -> Text:
+    """Users' text stays text: it is no markup, and no escape code reaches the terminal."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(words)), style)
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def scores_view(engines: Sequence[EngineReport]) -> Table:
+    table = Table("Learner", box=None, pad_edge=False)
+    for heading in ("Recent", "Accuracy", "Balanced", "Kappa"):
+        table.add_column(heading, justify="right")
+    learners = [learner for engine in engines for learner in engine.learners]
+    for name, baseline in {learner.name: learner.baseline for learner in learners}.items():
+        scores = Scores.total(learner.scores for learner in learners if learner.name == name)
+        shares = scores.recent_accuracy, scores.accuracy, scores.balanced_accuracy
+        kappa = "-" if scores.kappa is None else f"{scores.kappa:.3f}"
+        table.add_row(text(name), *map(percent, shares), kappa, style="dim" if baseline else "")
+    return table
+
+
+def rules_view(rules: Iterable[Rule]) -> Table:
+    table = Table("If", "Then", box=None)
+    table.add_column("Covers", justify="right")
+    table.add_column("Right", justify="right")
+    for rule in rules:
+        shares = percent(rule.coverage), percent(rule.accuracy)
+        table.add_row(text(rule.condition), text(as_text(rule.label)), *shares)
+    return table
+
+
+def drift_line(drift: DriftEvent) -> Text:
+    whose = "" if drift.key is None else f"[{drift.key}] "
+    kind = "recovery" if drift.phase == "recovered" else drift.kind
+    return text(f"{drift.index:>10,}  {kind:<8}  {whose}{drift.summary}")
+
+
+def drifts_view(drifts: Sequence[DriftEvent]) -> Group:
+    lines = map(drift_line, drifts) if drifts else [text("  none so far")]
+    return Group(text(""), text("Latest drifts", "bold"), *lines)
+
+
+def explanation_view(name: str, explanation: Explanation) -> Group:
+    parts: list[Text | Table] = [text(""), text(name, "bold")]
+    if explanation.importance:
+        shares = (f"{feature} {share:.0%}" for feature, share in explanation.importance.items())
+        parts.append(text(f" Features that matter: {', '.join(shares)}"))
+    if explanation.rules:
+        parts.append(rules_view(explanation.rules))
+    for title, lines in explanation.sections.items():
+        parts += [text(f" {title}", "italic"), *(text(f"   {line}") for line in lines)]
+    return Group(*parts)
+
+
+def status_view(name: str, status: Status) -> Group:
+    reports = status.reports
+    engines = [report.engine for report in reports if report.engine]
+    joins = [engine.join for engine in engines if engine.join]
+    snapshots = [report.snapshot_time for report in reports if report.snapshot_time]
+    commits = [report.last_progress for report in reports if report.last_progress]
+    facts = {
+        "Pipeline": name,
+        "Workers": status.workers,
+        "Lag": ", ".join(f"{lag:,} in {topic}" for topic, lag in status.lags.items()),
+        "Events": f"{sum(engine.events for engine in engines):,}",
+        "Labels learned": f"{sum(engine.labels for engine in engines):,}",
+        "Models": f"{sum(engine.models for engine in engines):,}",
+        "Dead letters": _tally(report.totals.dead_letters for report in reports),
+        "Skipped": _tally(report.totals.skipped for report in reports),
+        "Last commit": _ago(max(commits, default=None)),
+        "Oldest snapshot": _ago(min(snapshots, default=None)),
+    }
+    if joins:
+        facts["Waiting for a label"] = f"{sum(join.waiting_events for join in joins):,}"
+        facts["Label join"] = _tally(join.counts for join in joins)
+    grid = Table.grid(padding=(0, 2))
+    for fact, value in facts.items():
+        grid.add_row(text(fact, "bold"), text(value))
+    scored = any(engine.learners for engine in engines)
+    return Group(grid, text(""), scores_view(engines)) if scored else Group(grid)
+
+
+def _tally(counts: Iterable[dict[str, int]]) -> str:
+    total = sum(map(Counter, counts), Counter[str]())
+    return ", ".join(f"{count:,} {reason}" for reason, count in total.most_common()) or "0"
+
+
+def _ago(moment: float | None) -> str:
+    if moment is None:
+        return "none yet"
+    return f"{timedelta(seconds=max(0, round(time.time() - moment)))} ago"

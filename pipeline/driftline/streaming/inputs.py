@@ -1,0 +1,255 @@
+"""Reading one of the user's topics. It is only ever read."""
+
+import logging
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from driftline.config import Config, Events, Labels
+from driftline.errors import ClusterError
+from driftline.events.records.decoder import Decoded, RecordDecoder, RegistryUnavailable
+from driftline.kernels.arrays import I64, Flags
+from driftline.streaming import clients, topics
+from driftline.streaming.log import Origins
+from driftline.streaming.slot import Slot
+from driftline.streaming.stored import Place
+from driftline.streaming.watermarks import LABELS_RANK, RANKS, Mark
+
+logger = logging.getLogger(__name__)
+
+READ_RECORDS = 16_384
+_PAUSE_RECORDS = 4 * READ_RECORDS
+_ENDS_SECONDS = 1.0
+_METADATA_SECONDS = 5.0
+_FUTURE_MS = 60_000
+_DEFAULTS = {
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 20,
+    "queued.max.messages.kbytes": 32_768,
+    "reconnect.backoff.max.ms": 2000,
+}
+
+
+@dataclass
+class Partition:
+    number: int
+    rank: int
+    slot: Slot
+    fetched: int
+    """The offset after the last record that has been read."""
+    clock: int
+    """The latest event time that has been read."""
+    end: int
+    end_asked: float
+    arrived: float
+    last_time: int = 0
+    buffered: int = 0
+    paused: bool = False
+    lost: bool = False
+    """The broker no longer has the offset `fetched`."""
+
+    @property
+    def behind(self) -> bool:
+        return self.fetched < self.end
+
+    @property
+    def place(self) -> Place:
+        return self.slot.progress.inputs[self.rank]
+
+    def move(self, place: Place) -> None:
+        if self.slot.progress.inputs.get(self.rank) != place:
+            self.slot.progress.inputs[self.rank], self.slot.changed = place, True
+
+    def advance_clock(self, times: I64) -> I64:
+        """The running maximum. A time in the future counts only if the one before it agrees."""
+        earlier = np.append(self.last_time, times[:-1])
+        ahead = times > time.time() * 1000 + _FUTURE_MS
+        believed = np.where(ahead, np.minimum(times, earlier), times)
+        clocks: I64 = np.maximum.accumulate(np.maximum(believed, self.clock))
+        self.clock, self.last_time = int(clocks[-1]), int(times[-1])
+        return clocks
+
+    def mark(self, next_clock: int | None, idle_seconds: float) -> Mark:
+        quiet = self.end_asked - self.arrived
+        if next_clock is not None or self.behind or quiet < idle_seconds:
+            return Mark(self.clock if next_clock is None else next_clock)
+        return Mark(self.clock, int(self.end_asked * 1000), int(quiet * 1000))
+
+
+@dataclass
+class Chunk:
+    """The records of one read, until intake has passed them all on."""
+
+    source: "Input"
+    origins: Origins
+    order: I64
+    """Records merge by clock, and then by rank."""
+    pending: Flags
+    decoded: Decoded
+    unread: dict[int, Message]
+    """The records that gave no row, by position."""
+
+
+class Input:
+    """The partitions of one topic that go with this worker's slots."""
+
+    def __init__(
+        self,
+        config: Config,
+        source: Events | Labels,
+        admin: AdminClient,
+        slots: dict[int, Slot],
+        slot_count: int,
+    ) -> None:
+        self._config, self._admin, self._slots, self._slot_count = config, admin, slots, slot_count
+        self.topic, self.first_rank = source.topic, LABELS_RANK if type(source) is Labels else 0
+        self._decoder = RecordDecoder(source, config.registry)
+        own = {"group.id": topics.group_id(config), "auto.offset.reset": "error"}
+        self._consumer = clients.consumer(config.kafka, own, _DEFAULTS)
+        self.partitions: dict[int, Partition] = {}
+        self.count = 0
+        self.stalled: list[Message] = []
+        """Records that wait for the Schema Registry."""
+        self._asking: dict[int, Future[Any]] = {}
+        self._asked = self._described = self._retry_at = 0.0
+        self._adopt_partitions()
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    @property
+    def hungry(self) -> bool:
+        low = [p for p in self.partitions.values() if p.buffered < READ_RECORDS]
+        return bool(low) and (len(low) == len(self.partitions) or any(p.behind for p in low))
+
+    def read(self, wait: float) -> Chunk | None:
+        if self.stalled and time.monotonic() < self._retry_at:
+            time.sleep(wait)
+            return None
+        records, self.stalled = self.stalled or self._consume(wait), []
+        try:
+            chunk = self._decode(records) if records else None
+        except RegistryUnavailable as error:
+            logger.warning("%s Trying again.", error)
+            self.stalled, self._retry_at = records, time.monotonic() + 2
+            return None
+        # The consumer's position also passes transaction markers, which never come as records.
+        for where in self._consumer.position(self._where(*self.partitions.values())):
+            partition = self.partitions[where.partition]
+            partition.fetched = max(partition.fetched, where.offset)
+        return chunk
+
+    def tend(self) -> None:
+        """Keep up with the topic's ends and new partitions, and hold back those far ahead."""
+        now = time.time()
+        if self._asking and all(answer.done() for answer in self._asking.values()):
+            for number, answer in self._asking.items():
+                if answer.exception() is None:
+                    partition = self.partitions[number]
+                    partition.end, partition.end_asked = answer.result().offset, self._asked
+            self._asking = {}
+        if not self._asking and now - self._asked > _ENDS_SECONDS:
+            self._asked = now
+            self._asking = topics.ask_offsets(self._admin, self.topic, self.partitions)
+        if now - self._described > _METADATA_SECONDS:
+            self._adopt_partitions()
+        for partition in self.partitions.values():
+            if partition.lost and not partition.buffered:
+                self._cross_gap(partition)
+            if partition.buffered > (READ_RECORDS if partition.paused else _PAUSE_RECORDS):
+                self._set_paused(partition, True)
+            else:
+                self._set_paused(partition, False)
+
+    def _set_paused(self, partition: Partition, paused: bool) -> None:
+        if paused != partition.paused:
+            (self._consumer.pause if paused else self._consumer.resume)(self._where(partition))
+            partition.paused = paused
+
+    def _where(self, *partitions: Partition) -> list[TopicPartition]:
+        return [TopicPartition(self.topic, p.number, p.fetched) for p in partitions]
+
+    def _consume(self, wait: float) -> list[Message]:
+        records = self._consumer.consume(READ_RECORDS, wait)
+        if not any(map(Message.error, records)):
+            return records
+        for record in records:
+            if (error := record.error()) and error.code() == KafkaError._AUTO_OFFSET_RESET:
+                self.partitions[record.partition() or 0].lost = True
+            elif error and error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+        return [record for record in records if record.error() is None]
+
+    def _decode(self, records: list[Message]) -> Chunk:
+        def column(cells: Any) -> I64:
+            return np.fromiter(cells, np.int64, len(records))
+
+        timestamps = column(map(itemgetter(1), map(Message.timestamp, records)))
+        keys = list(map(Message.key, records)) if self._decoder.needs_keys else None
+        decoded = self._decoder.decode(list(map(Message.value, records)), keys, timestamps)
+        numbers = column(map(Message.partition, records))
+        offsets = column(map(Message.offset, records))
+        clocks = np.full(len(records), -1)
+        for positions, rows in decoded.parts:
+            clocks[positions] = rows.times
+        unread = {position: records[position] for position in np.flatnonzero(clocks < 0).tolist()}
+        for number in np.flatnonzero(np.bincount(numbers)).tolist():
+            partition, own = self.partitions[number], np.flatnonzero(numbers == number)
+            clocks[own] = partition.advance_clock(clocks[own])
+            partition.buffered += len(own)
+            partition.fetched, partition.arrived = int(offsets[own[-1]]) + 1, time.time()
+        origins = Origins(numbers, offsets, timestamps, clocks)
+        order = clocks * RANKS + self.first_rank + numbers
+        return Chunk(self, origins, order, np.ones(len(records), np.bool_), decoded, unread)
+
+    def _adopt_partitions(self) -> None:
+        self._described = now = time.time()
+        if not (count := topics.partition_count(self._admin, self.topic, timeout=10)):
+            gone = f"the topic {self.topic} is not there"
+            raise KafkaException(KafkaError(KafkaError._UNKNOWN_TOPIC, gone))
+        new = [n for n in range(self.count, count) if n % self._slot_count in self._slots]
+        ends = topics.offsets(self._admin, self.topic, new)
+        starts = topics.offsets(self._admin, self.topic, new, earliest=True)
+        from_end = self._config.kafka.get("auto.offset.reset") in ("latest", "largest", "end")
+        for number in new:
+            slot, rank = self._slots[number % self._slot_count], self.first_rank + number
+            first_start = self.count == 0 and slot.sealed_progress is None
+            fresh = Place(ends[number] if from_end and first_start else starts[number])
+            place = slot.progress.inputs.get(rank, fresh)
+            partition = Partition(
+                number, rank, slot, place.offset, place.clock, ends[number], now, now
+            )
+            partition.move(place)
+            self.partitions[number] = partition
+        if new:
+            self._consumer.incremental_assign(self._where(*(self.partitions[n] for n in new)))
+        self.count = max(self.count, count)
+
+    def _cross_gap(self, partition: Partition) -> None:
+        number, wanted = partition.number, partition.fetched
+        start = topics.offsets(self._admin, self.topic, [number], earliest=True)[number]
+        end = topics.offsets(self._admin, self.topic, [number], committed=False)[number]
+        place = f"partition {number} of {self.topic}"
+        if wanted > end:
+            raise ClusterError(
+                f"The pipeline has read {place} up to offset {wanted}, but it now ends at {end}. "
+                "If the topic was made again, start afresh with `driftline reset`."
+            )
+        if wanted < start:
+            gap = f"Offsets {wanted} to {start - 1} of {place} aged out before they were read."
+            if self._config.worker.on_gap == "fail":
+                raise ClusterError(f'{gap} To count them and go on, set worker.on_gap = "skip".')
+            logger.warning("%s Going on after them.", gap)
+            skipped = partition.slot.progress.totals.skipped
+            skipped["gap"] = skipped.get("gap", 0) + start - wanted
+            partition.fetched = start
+            partition.move(Place(start, partition.clock))
+        self._consumer.incremental_unassign(self._where(partition))
+        self._consumer.incremental_assign(self._where(partition))
+        partition.lost = False

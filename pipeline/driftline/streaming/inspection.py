@@ -1,0 +1,90 @@
+"""Looking at a pipeline from outside, whether or not its workers run. It changes nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import msgspec
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+from driftline.config import Config
+from driftline.engine.engine import Engine
+from driftline.errors import ClusterError
+from driftline.monitoring.samples import SlotReport
+from driftline.streaming import clients, topics
+from driftline.streaming.probe import connect
+from driftline.streaming.slot import Slot
+
+_ATTEMPTS = 3
+
+
+@dataclass
+class Status:
+    workers: int
+    lags: dict[str, int]
+    """Unread offsets by input topic. Transaction markers count as offsets."""
+    reports: list[SlotReport]
+
+
+def started(config: Config) -> AdminClient:
+    if config.topic("state") not in connect(config.kafka).topics:
+        raise ClusterError(
+            f"The pipeline {config.name!r} has not run on this cluster. "
+            "Start it with `driftline run`."
+        )
+    return clients.admin(config.kafka)
+
+
+def worker_count(admin: AdminClient, config: Config) -> int:
+    group = topics.group_id(config)
+    described = admin.describe_consumer_groups([group], request_timeout=topics.TIMEOUT)
+    return len(described[group].result().members)
+
+
+def latest_reports(admin: AdminClient, config: Config) -> list[SlotReport]:
+    topic = config.topic("metrics")
+    ends = topics.offsets(admin, topic, [0])
+    latest = {r.key(): r.value() for r in topics.read_between(config, topic, {}, ends)}
+    reports = [msgspec.json.decode(value, type=SlotReport) for value in latest.values() if value]
+    return sorted(reports, key=lambda report: report.slot)
+
+
+def read_status(config: Config) -> Status:
+    admin = started(config)
+    committed = topics.ask_group_offsets(admin, config).result().topic_partitions
+    reached = {(where.topic, where.partition): where.offset for where in committed}
+    lags = {}
+    for topic in (source.topic for source in (config.events, config.labels) if source):
+        partitions = range(topics.partition_count(admin, topic))
+        starts = topics.offsets(admin, topic, partitions, earliest=True)
+        ends = topics.offsets(admin, topic, partitions)
+        lags[topic] = sum(max(0, ends[p] - reached.get((topic, p), starts[p])) for p in partitions)
+    return Status(worker_count(admin, config), lags, latest_reports(admin, config))
+
+
+def read_engine(config: Config, shard: int) -> Engine:
+    """A shard's engine as of its last commit: the snapshot, and then the log replayed."""
+    admin, state, log = started(config), config.topic("state"), config.topic("log")
+    for _ in range(_ATTEMPTS):
+        ends = topics.offsets(admin, state, [shard])
+        slot = Slot(config, shard, topics.read_between(config, state, {}, ends))
+        span = {shard: slot.position}, {shard: slot.progress.log_offset}
+        records = list(topics.read_between(config, log, *span))
+        # A running worker may have trimmed the log since we read its snapshot.
+        if topics.offsets(admin, log, [shard], earliest=True)[shard] <= slot.position:
+            for record in records:
+                slot.take(record, None)
+            assert slot.engine is not None
+            return slot.engine
+    raise ClusterError("The workers replace their snapshots faster than we read them. Try again.")
+
+
+@contextmanager
+def plain_errors(config: Config) -> Iterator[None]:
+    """For a command that tries once: whatever Kafka raises becomes a message."""
+    try:
+        yield
+    except KafkaException as failure:
+        cause = clients.redact(failure.args[0].str(), config.kafka).rstrip(".")
+        raise ClusterError(f"Kafka failed the request: {cause}. Try `driftline check`.") from None

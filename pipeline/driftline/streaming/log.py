@@ -1,0 +1,132 @@
+"""The records of `NAME.log`: many rows each, as columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.events.rows import Coded, Column, Positions, Rows
+from driftline.events.values import LONGEST_TEXT
+from driftline.kernels.arrays import I64
+from driftline.kernels.envelope import seal, unseal
+from driftline.streaming.watermarks import Marks
+
+RECORD_BYTES = 900_000
+"""What we aim under: the broker's usual limit is a megabyte."""
+_RECORD_CELLS = 2**17
+
+
+class Origins(NamedTuple):
+    """For each row, the input record that it came from."""
+
+    partitions: I64
+    offsets: I64
+    timestamps: I64
+    clocks: I64
+    """The latest event time of its partition so far, by which intake merged it."""
+
+    def take(self, positions: Positions) -> "Origins":
+        return Origins(*(column[positions] for column in self))
+
+
+@dataclass
+class Batch:
+    rows: Rows
+    origins: Origins
+    marks: Marks | None = None
+
+    def take(self, positions: Positions) -> "Batch":
+        return Batch(self.rows.take(positions), self.origins.take(positions), self.marks)
+
+
+_Coded = tuple[bytes, list[Any]] | None
+
+
+class _Record(msgspec.Struct):
+    size: int
+    columns: dict[str, tuple[bytes | None, _Coded]]
+    labels: _Coded
+    ids: list[Any] | None
+    times: bytes | None
+    keys: _Coded
+    label_only: bytes | None
+    origins: list[bytes]
+    marks: Marks | None
+    last: bool
+    """False if the rows go on in the next record, and so deadlines must not run past them."""
+
+
+def encode(batch: Batch, last: bool = True) -> Iterator[bytes]:
+    rows = batch.rows
+    pieces = -(-rows.size * (len(rows.columns) + 4) // _RECORD_CELLS)
+    if pieces <= 1 or rows.size == 1:
+        sealed = seal(_record(batch, last))
+        if len(sealed) <= RECORD_BYTES or rows.size <= 1:
+            yield sealed
+            return
+    step = -(-rows.size // max(pieces, 2))
+    for start in range(0, rows.size, step):
+        yield from encode(
+            batch.take(slice(start, start + step)), last and start + step >= rows.size
+        )
+
+
+def decode(sealed: bytes, what: str) -> tuple[Batch, bool]:
+    """The batch, and whether it is the last of those that were written under its marks."""
+    record: _Record = unseal(sealed, what, _Record)
+    rows = Rows(
+        record.size,
+        {
+            name: Column(_array(numbers, np.float64), _coded(texts))
+            for name, (numbers, texts) in record.columns.items()
+        },
+        _coded(record.labels),
+        record.ids,
+        _array(record.times, np.int64),
+        _coded(record.keys),
+        _array(record.label_only, np.bool_),
+    )
+    origins = Origins(*(np.frombuffer(column, np.int64) for column in record.origins))
+    return Batch(rows, origins, record.marks), record.last
+
+
+def _record(batch: Batch, last: bool) -> _Record:
+    rows = batch.rows
+    return _Record(
+        rows.size,
+        {name: (_bytes(c.numbers), _pair(_short(c.texts))) for name, c in rows.columns.items()},
+        _pair(rows.labels),
+        rows.ids,
+        _bytes(rows.times),
+        _pair(rows.keys),
+        _bytes(rows.label_only),
+        [column.tobytes() for column in batch.origins],
+        batch.marks,
+        last,
+    )
+
+
+def _short(texts: Coded | None) -> Coded | None:
+    """Only the start of a long text ever reaches a model."""
+    if texts is None or max(map(len, texts.values), default=0) <= LONGEST_TEXT:
+        return texts
+    return Coded(texts.codes, [text.strip()[:LONGEST_TEXT] for text in texts.values])
+
+
+def _bytes(array: NDArray[Any] | None) -> bytes | None:
+    return None if array is None else array.tobytes()
+
+
+def _pair(coded: Coded | None) -> _Coded:
+    return None if coded is None else (coded.codes.tobytes(), coded.values)
+
+
+def _array(raw: bytes | None, dtype: Any) -> Any:
+    return None if raw is None else np.frombuffer(raw, dtype)
+
+
+def _coded(pair: _Coded) -> Coded | None:
+    return None if pair is None else Coded(np.frombuffer(pair[0], np.int32), pair[1])

@@ -1,0 +1,87 @@
+"""A worker's seat in the consumer group, which shares out the slots, and its reading of the log."""
+
+from collections import deque
+from typing import Any
+
+from confluent_kafka import (
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from driftline.config import Config
+from driftline.streaming import clients, topics
+from driftline.streaming.slot import Slot
+
+_DEFAULTS = {
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 500,
+    # A restore runs between two polls. A worker that hangs is caught by its health check.
+    "max.poll.interval.ms": 1_800_000,
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 20,
+    "queued.max.messages.kbytes": 16_384,
+    "reconnect.backoff.max.ms": 2000,
+}
+_OVERRIDES = {
+    # Eager, so that the generation cannot change while we hold slots and a transaction is open.
+    "group.protocol": "classic",
+    "partition.assignment.strategy": "roundrobin",
+    "auto.offset.reset": "error",
+    "enable.partition.eof": False,
+}
+_READ_RECORDS = 64
+
+
+class Membership:
+    def __init__(self, config: Config) -> None:
+        self._topic = config.topic("log")
+        own = _OVERRIDES | {"group.id": topics.group_id(config)}
+        self._consumer = clients.consumer(config.kafka, own, _DEFAULTS)
+        self._consumer.subscribe([self._topic], on_assign=self._given, on_revoke=self._taken)
+        self._slots: dict[int, Slot] = {}
+        self.assigned: list[int] | None = None
+        """None during a rebalance."""
+        self.generation: Any = None
+        self.rebalanced = False
+        self.records: deque[Message] = deque()
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def poll(self, wait: float) -> None:
+        """Serve the group, and top up `records`. Call it only between transactions."""
+        if self.records:
+            return
+        for record in self._consumer.consume(_READ_RECORDS, wait):
+            if (error := record.error()) is None:
+                self.records.append(record)
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET and not self.rebalanced:
+                slot = self._slots[record.partition() or 0]
+                raise slot.refusal(f"{self._topic} no longer has offset {slot.position}.")
+            elif error.code() != KafkaError._AUTO_OFFSET_RESET:
+                raise KafkaException(error)
+        if self.rebalanced:
+            self.records.clear()
+
+    def follow(self, slots: dict[int, Slot]) -> None:
+        self._slots, self.rebalanced = slots, False
+        self._consumer.assign([self._where(slot) for slot in slots.values() if slot.engine])
+
+    def offsets(self) -> list[TopicPartition]:
+        return [self._where(slot) for slot in self._slots.values()]
+
+    def _where(self, slot: Slot) -> TopicPartition:
+        return TopicPartition(self._topic, slot.number, slot.position)
+
+    def _given(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # Where to read from is known only after the restore.
+        consumer.assign([TopicPartition(p.topic, p.partition, OFFSET_END) for p in partitions])
+        self.assigned = sorted(where.partition for where in partitions)
+        self.generation, self.rebalanced = consumer.consumer_group_metadata(), True
+
+    def _taken(self, _: Consumer, __: list[TopicPartition]) -> None:
+        self.assigned, self.rebalanced = None, True

@@ -1,0 +1,98 @@
+"""The records that users read: predictions and dead letters."""
+
+from itertools import repeat
+from typing import Any
+
+import msgspec
+from confluent_kafka import Message
+
+from driftline.config import Config
+from driftline.engine.engine import Outcome
+from driftline.events.rows import Coded
+from driftline.events.values import Value, as_text
+from driftline.streaming.log import Batch
+
+_RAW_BYTES = 2**19
+_encoder = msgspec.json.Encoder()
+
+
+class Prediction(msgspec.Struct, gc=False, omit_defaults=True):
+    id: Any
+    prediction: Value | None
+    probability: float
+    """Of `prediction`. NaN is written as null."""
+    score: float
+    """The probability of the positive class."""
+    learners: Any
+    key: str | None = None
+
+
+class DeadLetter(msgspec.Struct):
+    topic: str | None
+    partition: int | None
+    offset: int | None
+    reason: str
+    message: str
+    key: bytes | None
+    value: bytes | None
+    """Written as base64."""
+    truncated: bool
+
+
+def dead_letter(record: Message, reason: str, message: str) -> bytes:
+    key, value = record.key(), record.value()
+    letter = DeadLetter(
+        record.topic(),
+        record.partition(),
+        record.offset(),
+        reason,
+        message[:2000],
+        key and key[:_RAW_BYTES],
+        value and value[:_RAW_BYTES],
+        truncated=max(len(key or b""), len(value or b"")) > _RAW_BYTES,
+    )
+    return _encoder.encode(letter)
+
+
+def record_ids(topic: str, batch: Batch) -> list[str]:
+    """`topic:partition:offset` for each row."""
+    partitions, offsets = batch.origins.partitions.tolist(), batch.origins.offsets.tolist()
+    prefixes = {partition: f"{topic}:{partition}:" for partition in set(partitions)}
+    return [f"{prefixes[p]}{offset}" for p, offset in zip(partitions, offsets, strict=True)]
+
+
+class Predictions:
+    def __init__(self, config: Config) -> None:
+        self._topic = config.events.topic
+        self._names = [learner.name for learner in config.learners]
+        fields = {f"learner{i}": name for i, name in enumerate(self._names)}
+        self._learners = msgspec.defstruct("Learners", list(fields), rename=fields, gc=False)
+
+    def encode(
+        self, batch: Batch, outcome: Outcome, classes: list[Value]
+    ) -> tuple[list[bytes], list[str]]:
+        """The values and keys of the outcome's records."""
+        ids = self._ids(batch)
+        if len(outcome.events) < len(ids):
+            ids = list(map(ids.__getitem__, outcome.events.tolist()))
+        predicted = [Coded(outcome.predicted[name], classes).cells() for name in self._names]  # type: ignore[arg-type]
+        keys = batch.rows.keys
+        records = map(
+            Prediction,
+            ids,
+            predicted[0],
+            outcome.probability.tolist(),
+            outcome.score.tolist(),
+            map(self._learners, *predicted),
+            Coded(keys.codes[outcome.events], keys.values).cells() if keys else repeat(None),
+        )
+        types = set(map(type, ids))
+        spelt = ids if types == {str} else list(map(str if types == {int} else as_text, ids))
+        return list(map(_encoder.encode, records)), spelt
+
+    def _ids(self, batch: Batch) -> list[Any]:
+        ids = batch.rows.ids or []
+        if None not in ids:
+            return ids
+        fallback = record_ids(self._topic, batch)
+        return [fallback[row] if given is None else given for row, given in enumerate(ids)]

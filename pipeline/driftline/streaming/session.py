@@ -1,0 +1,191 @@
+"""The pump: from joining the group until a stop, or a failure that makes memory untrustworthy."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from confluent_kafka import Message, TopicPartition
+
+from driftline.config import Config
+from driftline.monitoring.samples import REPORT_SECONDS, SlotReport
+from driftline.streaming import clients, topics
+from driftline.streaming.backpressure import Backpressure
+from driftline.streaming.health import Health
+from driftline.streaming.intake import Intake
+from driftline.streaming.membership import Membership
+from driftline.streaming.slot import RunLanes, Slot
+from driftline.streaming.transactions import Transactions
+
+logger = logging.getLogger(__name__)
+
+_CYCLE_SECONDS = 0.25
+"""How long the engines work before a commit."""
+_REPLAY_SECONDS = 1.5
+"""The work that a worker's slots may leave for their next owner to replay."""
+_PROGRESS_TAIL = 4
+"""The last progress record is followed only by transaction markers."""
+
+
+class StoppedError(Exception):
+    """Told to stop in the middle of a restore, where there is nothing to save."""
+
+
+class Session:
+    def __init__(
+        self,
+        config: Config,
+        partitions: dict[str, int],
+        run_lanes: RunLanes,
+        health: Health,
+        stop: threading.Event,
+    ) -> None:
+        self._config, self._partitions, self._run_lanes = config, partitions, run_lanes
+        self._health, self._stop = health, stop
+        self._admin = clients.admin(config.kafka, defaults={"reconnect.backoff.max.ms": 2000})
+        self._backpressure = Backpressure(config, self._admin)
+        self._group = Membership(config)
+        self._slots: dict[int, Slot] = {}
+        self._tools: tuple[Intake, Transactions] | None = None
+        self._reported = 0.0
+
+    def run(self) -> None:
+        try:
+            while not self._stop.is_set():
+                self._cycle()
+            if self._tools:
+                settled = [s for s in self._slots.values() if s.engine and not s.replaying]
+                self._commit(*self._tools, snapshots=settled)
+        except StoppedError:
+            pass
+        finally:
+            self._health.ready = False
+            self._put_down()
+            self._group.close()
+
+    def _cycle(self) -> None:
+        admitting = self._read()
+        if self._group.rebalanced:
+            self._put_down()
+            self._health.ready = False
+            if self._group.assigned is not None:
+                self._take_up(self._group.assigned)
+        elif self._tools:
+            self._work(*self._tools, admitting)
+        elif self._group.assigned == []:
+            self._health.note_progress(ready=True)
+
+    def _read(self) -> bool:
+        """Do the cycle's waiting, outside a transaction. False if intake has to hold back."""
+        wait = self._config.worker.commit_seconds
+        admitting = not (self._group.records or self._replaying or self._backpressure.holds())
+        if self._tools:
+            self._tools[0].tend()
+            if admitting:
+                self._tools[0].read(wait)
+        self._group.poll(0 if self._tools and admitting else min(wait, 0.02))
+        self._admin.poll(0)
+        return admitting
+
+    def _work(self, intake: Intake, out: Transactions, admitting: bool) -> None:
+        records, deadline = self._group.records, time.monotonic() + _CYCLE_SECONDS
+        if admitting:
+            intake.pass_on(out)
+        while records and time.monotonic() < deadline:
+            record = records.popleft()
+            self._slots[record.partition() or 0].take(record, out)
+        engines = [slot for slot in self._slots.values() if slot.engine]
+        due = [slot for slot in engines if slot.snapshot_due(_REPLAY_SECONDS / len(engines))]
+        self._commit(intake, out, snapshots=sorted(due, key=lambda s: s.snapshot.time or 0)[:1])
+        if not intake.stalled:
+            self._health.note_progress(ready=not self._replaying)
+
+    @property
+    def _replaying(self) -> bool:
+        return any(slot.replaying for slot in self._slots.values())
+
+    def _commit(self, intake: Intake, out: Transactions, snapshots: list[Slot]) -> None:
+        for slot in snapshots:
+            slot.write_snapshot(out)
+        if self._stop.is_set() or time.monotonic() - self._reported > REPORT_SECONDS:
+            self._reported = time.monotonic()
+            for report in self._reports(intake):
+                out.send("metrics", msgspec.json.encode(report), str(report.slot))
+        for slot in self._slots.values():
+            if slot.changed:
+                slot.write_progress(out)
+        if out.open:
+            out.commit(self._group.offsets() + intake.offsets())
+        for slot in snapshots:
+            # If this fails, the next snapshot's trim covers it.
+            trimmed = TopicPartition(self._config.topic("log"), slot.number, slot.position)
+            self._admin.delete_records([trimmed])
+
+    def _reports(self, intake: Intake) -> Iterator[SlotReport]:
+        for number, slot in self._slots.items():
+            inputs = [partition for partition in intake.partitions if partition.slot is slot]
+            if (inputs or slot.engine) and not slot.replaying:
+                yield SlotReport(
+                    pipeline=self._config.name,
+                    slot=number,
+                    slots=self._partitions["log"],
+                    worker=f"{socket.gethostname()}:{os.getpid()}",
+                    time=time.time(),
+                    totals=slot.progress.totals,
+                    input_lag=sum(max(0, p.end - p.place.offset) for p in inputs),
+                    # The commit marker after the last record is not work.
+                    log_lag=max(0, self._backpressure.lags.get(number, 0) - 1),
+                    last_progress=slot.progress.last_progress,
+                    snapshot_time=slot.snapshot.time,
+                    snapshot_bytes=slot.snapshot.size,
+                    restore_seconds=slot.restore_seconds,
+                    engine=slot.engine.report() if slot.engine else None,
+                )
+
+    def _take_up(self, numbers: list[int]) -> None:
+        """Fence the old owners, and restore each slot unless it is as we left it."""
+        config, known, self._slots = self._config, self._slots, {}
+        if numbers:
+            out = Transactions(
+                config, self._partitions, numbers, self._group.generation, self._stop
+            )
+            ends = topics.offsets(self._admin, config.topic("state"), numbers, committed=False)
+            self._slots = self._unchanged({n: known[n] for n in numbers if n in known}, ends)
+            known.clear()
+            folder = Path(config.worker.state_dir)
+            for number in (n for n in numbers if n not in self._slots):
+                state = self._read_state({}, {number: ends[number]})
+                self._slots[number] = Slot(config, number, state, self._run_lanes, folder)
+            engines = [slot.engine for slot in self._slots.values() if slot.engine]
+            for engine in engines:
+                engine.capacity = max(1, config.worker.models_in_memory // len(engines))
+            self._tools = Intake(config, self._admin, self._slots, self._partitions["log"]), out
+        self._group.follow(self._slots)
+        logger.info("Working on slots %s.", numbers)
+
+    def _unchanged(self, slots: dict[int, Slot], ends: dict[int, int]) -> dict[int, Slot]:
+        starts = {number: max(0, ends[number] - _PROGRESS_TAIL) for number in slots}
+        tails = self._read_state(starts, {number: ends[number] for number in slots})
+        last = {record.partition(): record.value() for record in tails}
+        return {
+            number: slot
+            for number, slot in slots.items()
+            if slot.sealed_progress is not None and last.get(number) == slot.sealed_progress
+        }
+
+    def _read_state(self, starts: dict[int, int], ends: dict[int, int]) -> Iterator[Message]:
+        for record in topics.read_between(self._config, self._config.topic("state"), starts, ends):
+            if self._stop.is_set():
+                raise StoppedError
+            self._health.note_progress(ready=False)
+            yield record
+
+    def _put_down(self) -> None:
+        if self._tools:
+            (intake, out), self._tools = self._tools, None
+            out.abandon()
+            intake.close()

@@ -1,0 +1,162 @@
+"""The pipeline's own topics, and questions to the cluster about any topic."""
+
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.cimpl import NewTopic
+
+from driftline.config import Config
+from driftline.errors import ClusterError
+from driftline.streaming import clients
+
+TIMEOUT = 30.0
+LARGEST_RECORD = 8 * 2**20
+
+_SMALL_SEGMENTS = {"segment.bytes": str(50 * 2**20), "segment.ms": "600000"}
+_COMPACTED = _SMALL_SEGMENTS | {
+    "cleanup.policy": "compact",
+    "min.cleanable.dirty.ratio": "0.2",
+    # Also how long transaction markers stay, which every restore has to read past.
+    "delete.retention.ms": "3600000",
+}
+_TRIMMED_BY_US = _SMALL_SEGMENTS | {
+    "cleanup.policy": "delete",
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+}
+
+
+def group_id(config: Config) -> str:
+    return f"{config.name}.workers"
+
+
+def own_topics(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
+    """Partitions and settings by role. Replication is left to the cluster's default."""
+    return {
+        "log": (config.worker.partitions, _TRIMMED_BY_US),
+        "state": (config.worker.partitions, _COMPACTED),
+        "metrics": (1, _COMPACTED),
+        "predictions": (config.shards, {}),
+        "drift": (1, {}),
+        "dead-letters": (1, {}),
+    }
+
+
+def create_topics(admin: AdminClient, config: Config) -> dict[str, int]:
+    """Create those that are missing. Gives the number of partitions of each role."""
+    wanted = own_topics(config)
+    known = admin.list_topics(timeout=TIMEOUT).topics
+    size = {"max.message.bytes": str(LARGEST_RECORD)}
+    missing = [
+        NewTopic(config.topic(role), partitions, config=settings | size)
+        for role, (partitions, settings) in wanted.items()
+        if config.topic(role) not in known
+    ]
+    for topic, creation in (admin.create_topics(missing) if missing else {}).items():
+        error = _failure(creation)
+        if error and error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise ClusterError(
+                f"Cannot create the topic {topic}: {error.str()}. Grant Create on the prefix "
+                f"{config.name!r}, or create the topics that docs/operations.md lists."
+            )
+    counts = {role: _await_partitions(admin, config.topic(role)) for role in wanted}
+    if counts["state"] != counts["log"] or counts["log"] < config.shards:
+        raise ClusterError(
+            f"{config.topic('log')} has {counts['log']} partitions and {config.topic('state')} has "
+            f"{counts['state']}, but worker.partitions is {config.worker.partitions}. "
+            "Put it back, or start afresh with `driftline reset`."
+        )
+    return counts
+
+
+def partition_count(admin: AdminClient, topic: str, timeout: float = TIMEOUT) -> int:
+    """Zero if there is no such topic."""
+    return len(admin.list_topics(topic, timeout=timeout).topics[topic].partitions)
+
+
+def ask_offsets(
+    admin: AdminClient,
+    topic: str,
+    partitions: Iterable[int],
+    *,
+    earliest: bool = False,
+    committed: bool = True,
+) -> dict[int, Future[Any]]:
+    """Where partitions start or end. A `committed` end lies before any open transaction."""
+    spec = OffsetSpec.earliest() if earliest else OffsetSpec.latest()  # type: ignore[no-untyped-call]
+    wanted = {TopicPartition(topic, partition): spec for partition in partitions}
+    level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+    asked = wanted and admin.list_offsets(wanted, isolation_level=level, request_timeout=TIMEOUT)
+    return {where.partition: answer for where, answer in asked.items()}
+
+
+def offsets(
+    admin: AdminClient, topic: str, partitions: Iterable[int], **which: bool
+) -> dict[int, int]:
+    asked = ask_offsets(admin, topic, partitions, **which)
+    return {partition: answer.result().offset for partition, answer in asked.items()}
+
+
+def ask_group_offsets(admin: AdminClient, config: Config) -> Future[Any]:
+    group = group_id(config)
+    request = [ConsumerGroupTopicPartitions(group)]
+    return admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT)[group]
+
+
+def read_between(
+    config: Config, topic: str, starts: dict[int, int], ends: dict[int, int]
+) -> Iterator[Message]:
+    """The committed records from `starts` (or else the beginning) until `ends` is reached.
+
+    Markers and compaction leave gaps, so the last offset may never come as a record: the end is
+    known by position. If a transaction before `ends` is still open, this waits for it.
+    """
+    left = {partition for partition, end in ends.items() if end > starts.get(partition, 0)}
+    if not left:
+        return
+    settings = {"group.id": group_id(config), "enable.partition.eof": True}
+    settings |= {"auto.offset.reset": "earliest", "fetch.wait.max.ms": 20}
+    consumer = clients.consumer(config.kafka, settings, {"fetch.queue.backoff.ms": 10})
+    try:
+        consumer.assign([TopicPartition(topic, p, starts.get(p, OFFSET_BEGINNING)) for p in left])
+        heard = time.monotonic()
+        while left:
+            for message in consumer.consume(1000, 0.01):
+                heard, error, where = time.monotonic(), message.error(), message.partition() or 0
+                if error and error.code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(error)
+                if (message.offset() or 0) >= ends[where]:
+                    left.discard(where)
+                elif error is None:
+                    yield message
+            if time.monotonic() - heard > TIMEOUT:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"{topic} does not answer"))
+    finally:
+        consumer.close()
+
+
+def _failure(future: Future[Any]) -> KafkaError | None:
+    error = future.exception()
+    return None if error is None else error.args[0]
+
+
+def _await_partitions(admin: AdminClient, topic: str) -> int:
+    """A new topic takes a moment to reach every broker."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (count := partition_count(admin, topic)):
+        if time.monotonic() > deadline:
+            raise ClusterError(f"The topic {topic} is not there. Grant Describe and Read on it.")
+        time.sleep(0.1)
+    return count

@@ -1,0 +1,110 @@
+"""The one place that states the commit order.
+
+1. Everything that a cycle produces (log batches, predictions, drift events, dead letters,
+   snapshots, reports, and progress last) goes into one transaction.
+2. It is flushed, so whoever takes over finds it in the state topic and waits for its outcome.
+3. The offsets follow, with the group generation in which we were given our slots. The broker
+   refuses them if the group has moved on, which is what stops a zombie.
+4. The commit makes it all visible at once.
+
+If any step fails, memory is ahead of Kafka. The worker drops it all and restores.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+
+from driftline.config import Config
+from driftline.streaming import clients
+from driftline.streaming.topics import LARGEST_RECORD
+
+_PATIENCE = 3.0
+"""Seconds between looks at whether we have been told to stop, while the cluster is away."""
+_DEFAULTS = {
+    "message.max.bytes": LARGEST_RECORD,
+    "transaction.timeout.ms": 120_000,
+    # Each transaction meets the tail of the one before, and is told to retry.
+    "retry.backoff.ms": 10,
+    "reconnect.backoff.max.ms": 2000,
+}
+_OVERRIDES = {"queue.buffering.max.messages": 2**31 - 1, "delivery.report.only.error": True}
+_UNFLUSHED_BYTES = 64 * 2**20
+
+
+class Transactions:
+    """Starting it fences every earlier owner of `slots`, and settles what they left open.
+
+    A worker writes under the transactional id of its first slot. So the new owners of all slots,
+    between them, fence every id at once, without waiting for a transaction to time out.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        partitions: dict[str, int],
+        slots: list[int],
+        group: Any,
+        stop: threading.Event,
+    ) -> None:
+        self._config, self._partitions, self._group, self._stop = config, partitions, group, stop
+        self.open = False
+        self._unflushed = 0
+        with ThreadPoolExecutor(16) as pool:
+            self._producer, *_ = pool.map(self._fence, slots)
+
+    def send(self, role: str, value: bytes | None, key: str | None = None, slot: int = 0) -> None:
+        self.send_many(role, [value], [key], slot)
+        self._unflushed += len(value or b"")
+        if self._unflushed > _UNFLUSHED_BYTES:
+            self._flush()
+
+    def send_many(
+        self, role: str, values: Iterable[bytes | None], keys: Iterable[str | None], slot: int
+    ) -> None:
+        self._begin()
+        topic, partition = self._config.topic(role), slot % self._partitions[role]
+        deque(map(self._producer.produce, repeat(topic), values, keys, repeat(partition)), 0)
+
+    def commit(self, offsets: list[TopicPartition]) -> None:
+        self._flush()
+        self._persist(self._producer.send_offsets_to_transaction, offsets, self._group)
+        self._persist(self._producer.commit_transaction)
+        self.open = False
+
+    def abandon(self) -> None:
+        """Abort if the broker will hear of it. Otherwise the next owner does."""
+        try:
+            if self.open:
+                self._producer.abort_transaction(_PATIENCE)
+        except KafkaException:
+            self._producer.purge(blocking=False)
+
+    def _begin(self) -> None:
+        if not self.open:
+            self._producer.begin_transaction()
+            self.open = True
+
+    def _flush(self) -> None:
+        self._unflushed = 0
+        while self._producer.flush(_PATIENCE):
+            if self._stop.is_set():
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka does not answer"))
+
+    def _fence(self, slot: int) -> Producer:
+        own = _OVERRIDES | {"transactional.id": f"{self._config.name}.slot-{slot}"}
+        producer = clients.producer(self._config.kafka, own, _DEFAULTS)
+        self._persist(producer.init_transactions)
+        return producer
+
+    def _persist(self, call: Callable[..., None], *arguments: Any) -> None:
+        while True:
+            try:
+                return call(*arguments, _PATIENCE)
+            except KafkaException as failure:
+                if self._stop.is_set() or not failure.args[0].retriable():
+                    raise

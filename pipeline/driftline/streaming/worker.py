@@ -1,0 +1,60 @@
+"""A worker from start to finish."""
+
+import gc
+import logging
+import threading
+
+from confluent_kafka import KafkaError, KafkaException
+
+from driftline.config import Config
+from driftline.engine.engine import Engine, compile_kernels
+from driftline.errors import ClusterError
+from driftline.streaming import clients, topics
+from driftline.streaming.agents import run_with_agents
+from driftline.streaming.health import Health, serve
+from driftline.streaming.probe import connect
+from driftline.streaming.session import Session
+from driftline.streaming.slot import RunLanes
+
+logger = logging.getLogger(__name__)
+
+_NO_USE_RETRYING = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "Grant the ACLs in docs/security.md.",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "Grant the ACLs in docs/security.md.",
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "Grant the ACLs in docs/security.md.",
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "Grant the ACLs in docs/security.md.",
+    KafkaError.MSG_SIZE_TOO_LARGE: "Raise max.message.bytes on the pipeline's own topics.",
+    KafkaError.INVALID_SESSION_TIMEOUT: 'Set "session.timeout.ms" in [kafka] to one that it takes.',
+    KafkaError.INVALID_TRANSACTION_TIMEOUT: 'Lower "transaction.timeout.ms" in [kafka].',
+}
+
+
+def run_worker(config: Config, stop: threading.Event) -> None:
+    """Work until `stop` is set. Then commit, take a snapshot and leave the group."""
+    spare, health = Engine(config), Health()
+    with serve(health, config) as port:
+        connect(config.kafka, [source.topic for source in (config.events, config.labels) if source])
+        logger.info("Health is on http://%s:%d/health.", config.worker.host, port)
+        compile_kernels(spare)  # before joining: the group would wait for us
+        # A batch makes many short-lived objects and no cycles.
+        gc.freeze()
+        gc.set_threshold(200_000)
+        run_with_agents(config, lambda run_lanes: _pump(config, run_lanes, health, stop))
+
+
+def _pump(config: Config, run_lanes: RunLanes, health: Health, stop: threading.Event) -> None:
+    partitions = None
+    while not stop.is_set():
+        try:
+            partitions = partitions or topics.create_topics(clients.admin(config.kafka), config)
+            Session(config, partitions, run_lanes, health, stop).run()
+        except KafkaException as failure:
+            error = failure.args[0]
+            cause = clients.redact(error.str(), config.kafka)
+            if error.code() in _NO_USE_RETRYING:
+                raise ClusterError(
+                    f"Kafka refused: {cause}. {_NO_USE_RETRYING[error.code()]}"
+                ) from None
+            logger.warning("Going back to the last commit, after this from Kafka: %s.", cause)
+            stop.wait(1)
+        gc.collect()

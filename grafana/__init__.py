@@ -1,0 +1,1 @@
+"""The source of the dashboards. `python -m grafana.build` writes their JSON."""

@@ -1,0 +1,110 @@
+# docs/alerts.md says what to do about each.
+groups:
+  - name: driftline-drift
+    rules:
+      - alert: DriftlineConceptDrift
+        expr: >-
+          max by (pipeline, kind, learner) (
+            increase(driftline_drifts_total{kind="concept", phase="detected", role="serving"}[5m])
+          ) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.pipeline }}: {{ $labels.kind }} drift."
+          description: &latest-sentence >-
+            {{ range printf "topk(1, driftline_drift_timestamp_seconds{phase='detected', pipeline=%q, kind=%q, learner=%q})" $labels.pipeline $labels.kind $labels.learner | query }}{{ .Labels.summary }}{{ end }}
+
+      - alert: DriftlineDataDrift
+        expr: >-
+          max by (pipeline, kind) (
+            increase(driftline_drifts_total{kind=~"feature|label", phase="detected"}[5m])
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.pipeline }}: {{ $labels.kind }} drift."
+          description: *latest-sentence
+
+  - name: driftline-accuracy
+    interval: 30s
+    rules:
+      # Fewer labels than this would page on chance.
+      - record: driftline:accuracy:15m
+        expr: >-
+          max by (pipeline, learner, role) (
+            increase(driftline_correct_total[15m]) / (increase(driftline_scored_total[15m]) >= 300)
+          )
+
+      - record: driftline:balanced_accuracy:15m
+        expr: >-
+          avg by (pipeline, learner, role) (
+            increase(driftline_class_correct_total[15m])
+            / (increase(driftline_class_actual_total[15m]) > 0)
+          )
+
+      # Catching a rare class may cost plain accuracy, so the model must lose on both measures.
+      - alert: DriftlineBelowBaseline
+        expr: >-
+          max by (pipeline) (
+            (
+              driftline:accuracy:15m{role="baseline"}
+              - on (pipeline) group_left () driftline:accuracy:15m{role="serving"} > 0.02
+            )
+            and (
+              driftline:balanced_accuracy:15m{role="baseline"}
+              >= on (pipeline) group_left () driftline:balanced_accuracy:15m{role="serving"}
+            )
+          )
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.pipeline }}: the model is {{ $value | humanizePercentage }} below a baseline."
+
+  - name: driftline-operations
+    rules:
+      - alert: DriftlineStalled
+        expr: >-
+          count by (pipeline) (
+            driftline_up == 0
+            or driftline_silent_slots > 0
+            or (
+              driftline_lag > 0
+              unless on (pipeline, slot) time() - driftline_last_progress_timestamp_seconds < 120
+            )
+          )
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.pipeline }}: workers are silent, or have records and commit none."
+
+      - alert: DriftlineExporterDown
+        expr: up{job="driftline-exporter"} == 0
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, so no other alert can fire."
+
+      # Growing, and already more than a minute's work.
+      - alert: DriftlineLagGrowing
+        expr: >-
+          sum by (pipeline) (driftline_lag) > 1000
+          and sum by (pipeline) (deriv(driftline_lag[5m])) > 0
+          and sum by (pipeline) (driftline_lag)
+            > 60 * max by (pipeline) (rate(driftline_events_total[5m]))
+          or sum by (pipeline) (driftline_lag{stage="log"}) > 1000
+          and sum by (pipeline) (deriv(driftline_lag{stage="log"}[5m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.pipeline }}: lag is {{ $value | humanize }} and growing."
+
+      - alert: DriftlineDeadLetters
+        expr: max by (pipeline, reason) (increase(driftline_dead_letters_total[10m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.pipeline }}: records go to dead letters ({{ $labels.reason }})."

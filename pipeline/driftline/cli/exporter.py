@@ -1,0 +1,40 @@
+"""`driftline exporter`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+
+def exporter(
+    config: Annotated[Path, Argument(metavar="CONFIG", help="The pipeline's TOML file.")],
+    host: Annotated[
+        str | None, Option(envvar="DRIFTLINE_HOST", help="Instead of exporter.host.")
+    ] = None,
+    port: Annotated[
+        int | None,
+        Option(envvar="DRIFTLINE_PORT", min=0, max=65535, help="Instead of exporter.port."),
+    ] = None,
+) -> None:
+    """Serve a pipeline's metrics to Prometheus."""
+    import logging
+    from functools import partial
+
+    from driftline.config import load_config
+    from driftline.monitoring.collector import PipelineCollector
+    from driftline.monitoring.exporter import follow, serving
+    from driftline.streaming import clients
+    from driftline.streaming.probe import connect
+    from driftline.streaming.publishing import until_signalled
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    settings = load_config(config)
+    host = host or settings.exporter.host
+    port = settings.exporter.port if port is None else port
+    connect(settings.kafka)
+    collector = PipelineCollector(settings.name)
+    with until_signalled() as stop, serving(collector, host, port) as bound:
+        echo(f"Serving {settings.name} on http://{host}:{bound}/metrics", err=True)
+        follow(
+            collector, partial(clients.consumer, settings.kafka), settings.topic("metrics"), stop
+        )

@@ -1,0 +1,1 @@
+"""The papers' experiments: seeded, and with each claim beside what we measure."""

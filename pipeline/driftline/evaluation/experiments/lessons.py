@@ -1,0 +1,82 @@
+"""The protocol of the symbolic experiments: learn one example, then classify a whole test set."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftgen import stream
+from driftline.events.schema import Schema
+from driftline.events.tables import columns_of
+from driftline.kernels.arrays import F64x2, Flags, Flags2
+from driftline.learners.base import Learner
+from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps
+
+STAGE = 40
+_STAGGER_VALUES = {
+    "size": ("small", "medium", "large"),
+    "color": ("red", "green", "blue"),
+    "shape": ("circle", "square", "triangle"),
+}
+
+MakeLearner = Callable[[int], Learner[Any]]
+"""From the number of the run, for a learner that needs a seed."""
+
+
+class Lesson(NamedTuple):
+    """One run. Every feature is a category's code."""
+
+    examples: F64x2
+    labels: Flags
+    tests: F64x2
+    truth: Flags2
+    """The right class of each test object, at the time of each example."""
+
+
+def stagger(seed: int, order: Sequence[int] = (0, 1, 2), noise: float = 0.0) -> Lesson:
+    """Forty examples of each concept, tested on all 27 objects, whose classes are never noisy.
+
+    As in the papers, noise replaces a label by a coin toss, and so flips half as many.
+    """
+    events = stream("stagger", seed=seed, noise=noise / 2, period=STAGE, order=order)
+    batch = events.take(STAGE * len(order))
+    objects = np.array(list(itertools.product(*_STAGGER_VALUES.values())), object)
+    columns = dict(zip(_STAGGER_VALUES, objects.T, strict=True))
+    rows, schema = np.arange(len(objects)), Schema()
+    truths = np.array([events.scenario.truth(concept, columns, rows) for concept in order])
+    tests, examples = (schema.encode(*columns_of(table)).x for table in (columns, batch.columns))
+    return Lesson(examples, batch.labels, tests, truths.repeat(STAGE, axis=0))
+
+
+def accuracies(make: MakeLearner, lessons: Sequence[Lesson]) -> F64x2:
+    """Test accuracy in percent, by run and then by example."""
+    return np.array([_accuracy(make(run), lesson) for run, lesson in enumerate(lessons)])
+
+
+def _accuracy(learner: Learner[Any], lesson: Lesson) -> Any:
+    size, width = lesson.examples.shape
+    tests = np.broadcast_to(lesson.tests, (size, *lesson.tests.shape))
+    x = np.concatenate([lesson.examples[:, None], tests], axis=1).reshape(-1, width)
+    ops = np.tile([LEARN] + [PREDICT] * len(lesson.tests), size)
+    y = np.full(len(x), -1)
+    y[ops == LEARN] = lesson.labels
+    state, proba = learner.new_state(), np.zeros((len(x), 2))
+    learner.grow(state, np.ones(width, np.bool_), 2)
+    steps = Steps(np.arange(len(x)), ops, y)
+    run_steps(learner.compiled_step(), state.address, x, width, 2, steps, proba)
+    answers = (proba[:, 1] > proba[:, 0]).reshape(size, -1)[:, 1:]
+    return 100 * (answers == lesson.truth).mean(axis=1)
+
+
+def by_stage(accuracy: F64x2) -> Any:
+    """STAGGER accuracies by run, stage, and example within the stage."""
+    return accuracy.reshape(len(accuracy), -1, STAGE)
+
+
+def stage_changes(stages: int) -> range:
+    return range(STAGE, STAGE * stages, STAGE)
+
+
+def mean_curves(results: dict[str, F64x2]) -> dict[str, Any]:
+    return {name: accuracy.mean(axis=0) for name, accuracy in results.items()}

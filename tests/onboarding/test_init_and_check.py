@@ -44,7 +44,8 @@ def init(kafka, topic, *options):
 
 
 def config(kafka, topic, rest=""):
-    return f'name = "{unique("p")}"\n[kafka]\n"bootstrap.servers" = "{kafka}"\n[events]\ntopic = "{topic}"\n{rest}'
+    head = f'name = "{unique("p")}"\n[kafka]\n"bootstrap.servers" = "{kafka}"\n'
+    return f'{head}[events]\ntopic = "{topic}"\n{rest}'
 
 
 def test_init_types_the_fields_and_says_why_it_leaves_some_out(kafka, events, tmp_path):
@@ -170,3 +171,11 @@ def test_check_notices_a_port_in_use_and_a_missing_topic(kafka, tmp_path):
     assert "change worker.port" in report
     assert "does not exist" in report
     assert error
+
+
+def test_init_does_not_take_every_record_of_a_topic_of_verdicts_for_a_positive(kafka, events):
+    verdicts = [{"id": p["id"], "fraud": p["fraud"]} for p in PAYMENTS]
+    _, drafted = init(kafka, events, "--labels-topic", topic_of(kafka, "verdicts", verdicts))
+    assert (drafted.labels.label, drafted.labels.value, drafted.labels.default) == ("fraud", None, None)
+    assert "fraud" in drafted.events.exclude
+    assert drafted.events.time is None

@@ -36,7 +36,9 @@ def parse_times(cells: Sequence[object] | Column) -> NDArray[np.int64]:
 
 
 def _epoch_ms(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    return numbers / _TICKS_PER_MS[np.searchsorted(_UNIT_BOUNDS, np.abs(numbers), "right")]
+    units = np.searchsorted(_UNIT_BOUNDS, np.abs(numbers), "right")
+    ms: NDArray[np.float64] = numbers / _TICKS_PER_MS[units]
+    return ms
 
 
 def _iso_ms(text: str) -> float:

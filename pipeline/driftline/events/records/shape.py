@@ -40,7 +40,8 @@ class Node:
             below.setdefault(name, []).extend([tuple(rest)] if rest else [])
         self.leaves: list[tuple[str, Callable[[Any], Any]]] = []
         self.children: list[tuple[Node, Callable[[Any], Any]]] = []
-        fields, names = [], {}
+        fields: list[tuple[str, Any, None]] = []
+        names = {}
         for name, inner in below.items():
             if (path := prefix + name) in taken:  # {"a.b": 1} beside {"a": {"b": 2}}
                 continue

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 from confluent_kafka import Message
-from confluent_kafka.admin import ClusterMetadata
+from confluent_kafka.admin import ClusterMetadata  # type: ignore[attr-defined]
 from numpy.typing import NDArray
 
 from driftline.config import RECORD_KEY, Config, Events, Labels
@@ -129,7 +129,7 @@ def _texts(source: Events | Labels) -> dict[str, Literal["numeric", "categorical
     """Types that keep the fields which the config sets aside from being refused as decimals."""
     if isinstance(source, Labels):
         return {}
-    return dict.fromkeys(source.exclude, "categorical") | source.types
+    return {name: source.types.get(name, "categorical") for name in (*source.exclude, *source.types)}
 
 
 def _check_roles(

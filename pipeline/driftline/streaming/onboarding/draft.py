@@ -52,6 +52,7 @@ class _Draft:
     def __init__(self, request: Request, events: Survey, labels: Survey | None) -> None:
         self._request, self._events, self._labels = request, events, labels
         self._key = events.field(request.key, "--key") if request.key else None
+        self._label = request.label or (_evident_label(labels) if labels else None)
         self._classes = self._find_classes()
         ids = [events.field(request.id, "--id")] if request.id else events.ids()
         self._id = ids[0] if ids else None
@@ -67,7 +68,7 @@ class _Draft:
                 self._time = None  # deadlines compare the two topics' times: keep to one clock
 
     def _find_classes(self) -> list[tuple[Label, int]]:
-        source, label = self._labels or self._events, self._request.label
+        source, label = self._labels or self._events, self._label
         if label is None or not source.sample.size:
             return []
         source.field(label, "--label")
@@ -91,7 +92,7 @@ class _Draft:
         yield from self._events_section()
         if self._labels is not None:
             yield from self._labels_section(self._labels)
-        if request.label or self._labels:
+        if self._label or self._labels:
             yield from self._decision_section()
             yield from ("", "[[learners]]", setting("type", "auto"))
 
@@ -100,8 +101,8 @@ class _Draft:
         yield "[events]"
         yield from _source(events)
         label = None
-        if self._request.label and self._labels is None:
-            label = events.fields[self._request.label]
+        if self._label and self._labels is None:
+            label = events.fields[self._label]
             yield setting("label", label.name, _shares(self._classes))
         elif self._labels is None:
             yield comment("With no label, drift is monitored and nothing is predicted.")
@@ -116,11 +117,15 @@ class _Draft:
         features = Selection(roles=roles)
         fields = [field for name, field in events.fields.items() if name in features]
         reasons = {f.name: reason_to_leave_out(f, events.written, label) for f in fields}
-        yield "exclude = ["
-        for name, reason in reasons.items():
-            if reason:
-                yield f"    {toml(glob.escape(name).replace('${', '[$]{'))},  {comment(reason)}"
-        yield from ("]", "", "[events.types]")
+        if self._label in reasons:
+            reasons[self._label] = "leaks the label: it has the name of the late label"
+        left_out = [
+            f"    {toml(glob.escape(name).replace('${', '[$]{'))},  {comment(reason)}"
+            for name, reason in reasons.items()
+            if reason
+        ]
+        yield from ("exclude = [", *left_out, "]") if left_out else ("exclude = []",)
+        yield from ("", "[events.types]")
         for field in fields:
             if not reasons[field.name]:
                 yield setting(toml(field.name), field.kind, _describe(field))
@@ -135,12 +140,12 @@ class _Draft:
             yield setting("key", labels.field(self._key.name, "--key, which labels carry too").name)
         yield setting("deadline", "30d", "how long an event waits for its label")
         default = "the class of an event that no label reaches by the deadline"
-        if self._request.label is None:
+        if self._label is None:
             yield setting("value", True, "each record reports a positive, as a chargeback does")
             yield setting("default", False, default)
             yield from _label_hint(labels, ", in place of value")
             return
-        yield setting("label", self._request.label, _shares(self._classes))
+        yield setting("label", self._label, _shares(self._classes))
         if len(self._classes) == 1:
             only = self._classes[0][0]
             other = type(only)(not only) if not isinstance(only, str) else f"not {only}"
@@ -150,7 +155,7 @@ class _Draft:
 
     def _decision_section(self) -> Iterator[str]:
         counts = [count for _, count in self._classes]
-        if self._request.label is None:
+        if self._label is None:
             positive: Label = True
         elif (len(counts) == 1 and self._labels) or (
             len(counts) == 2 and counts[1] < _RARE * sum(counts)
@@ -189,6 +194,14 @@ def _join(topic: str, ids: list[Field], labels: Survey) -> tuple[Field, tuple[st
     if shared := len(ours.distinct & theirs.distinct):
         return ours, (theirs.name, f"{shared:,} sampled labels have the id of a sampled event")
     return ours, (theirs.name, "a guess, as the samples share no id: `check` looks further back")
+
+
+def _evident_label(labels: Survey) -> str | None:
+    """A field called `label`, or else the topic's only yes-or-no field."""
+    if "label" in labels.fields:
+        return "label"
+    flags = [f.name for f in labels.nameable() if f.distinct in ({"true", "false"}, {"0", "1"})]
+    return flags[0] if len(flags) == 1 else None
 
 
 def _stem(name: str) -> str:

@@ -91,8 +91,7 @@ def _joins(
     text = f"Median {_spell(statistics.median(delays))}, longest {_spell(max(delays))}."
     if late := sum(delay > source.deadline_ms for delay in delays):
         text += f" {late:,} come after the deadline of {source.deadline}. Raise labels.deadline."
-    verdict = "FAIL" if late == len(delays) else "warn" if late else "ok"
-    yield Finding(verdict, "label delay", text)
+    yield Finding("FAIL" if late == len(delays) else "warn" if late else "ok", "label delay", text)
 
 
 def _spell(ms: float) -> str:

@@ -9,7 +9,7 @@ from confluent_kafka import (
     KafkaException,
     TopicCollection,
 )
-from confluent_kafka.admin import AclOperation, AdminClient, ClusterMetadata, NewTopic
+from confluent_kafka.admin import AclOperation, AdminClient, ClusterMetadata, NewTopic  # type: ignore[attr-defined]
 
 from driftline.config import Config
 from driftline.streaming import clients

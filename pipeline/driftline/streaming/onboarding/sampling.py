@@ -79,7 +79,7 @@ class TopicReader:
         """Whether the last `read` got through all that it was asked for."""
 
     def latest(self, count: int) -> list[Message]:
-        """About `count` records from the ends of the partitions, each partition in order."""
+        """Up to `count` records from the ends of the partitions, each partition in order."""
         spans, left = self.spans(), count
         for done, partition in enumerate(sorted(spans, key=lambda p: len(spans[p]))):
             # One more than its share, since a transaction's marker takes an offset too.
@@ -91,7 +91,7 @@ class TopicReader:
             records += batch
             if (size := size + sum(map(len, batch))) > _SAMPLE_BYTES:
                 break
-        return sorted(records, key=lambda record: record.partition() or 0)
+        return sorted(records, key=lambda record: record.partition() or 0)[-count:]
 
     def spans(self, since_ms: int | None = None) -> Spans:
         with self._consumer() as consumer:

@@ -65,6 +65,8 @@ def test_variables_come_from_the_environment_and_secrets_stay_out_of_the_repr(lo
 
 
 def test_labels_take_the_events_id_and_key_and_keep_their_json_type(load):
-    labels = load(LABELS.replace("[labels]", 'key = "k"\n[labels]') + 'value = "1"\ndefault = 0').labels
+    labels = load(
+        LABELS.replace("[labels]", 'key = "k"\n[labels]') + 'value = "1"\ndefault = 0'
+    ).labels
     assert (labels.id, labels.key, labels.value, labels.default) == ("id", "k", "1", 0)
     assert labels.at_maturity

@@ -44,11 +44,17 @@ def test_the_reference_has_every_section_learner_and_reserved_setting():
     headings = re.findall(r"^## `\[+(\w+)", (DOCS / "configuration.md").read_text(), re.M)
     assert {"name", *headings} == set(config.Config.__struct_fields__)
     assert set(headings) - set(SECTIONS) == {"kafka", "registry", "learners"}
-    assert all(f"`{name}`" in section("configuration.md", "`[[learners]]`") for name in learner_types())
+    assert all(
+        f"`{name}`" in section("configuration.md", "`[[learners]]`") for name in learner_types()
+    )
     assert all(f"`{name}`" in section("configuration.md", "`[kafka]`") for name in RESERVED)
 
 
-@pytest.mark.parametrize("text", [block for page in PAGES for block in blocks(page, "toml")], ids=lambda text: text.split()[0])
+@pytest.mark.parametrize(
+    "text",
+    [block for page in PAGES for block in blocks(page, "toml")],
+    ids=lambda text: text.split()[0],
+)
 def test_the_configs_in_the_docs_are_valid(text):
     document = {"name": "p", "events": {"topic": "t", "label": "y"}} | tomllib.loads(text)
     assert config.parse_config(document).events.topic == document["events"]["topic"]

@@ -176,6 +176,10 @@ def test_check_notices_a_port_in_use_and_a_missing_topic(kafka, tmp_path):
 def test_init_does_not_take_every_record_of_a_topic_of_verdicts_for_a_positive(kafka, events):
     verdicts = [{"id": p["id"], "fraud": p["fraud"]} for p in PAYMENTS]
     _, drafted = init(kafka, events, "--labels-topic", topic_of(kafka, "verdicts", verdicts))
-    assert (drafted.labels.label, drafted.labels.value, drafted.labels.default) == ("fraud", None, None)
+    assert (drafted.labels.label, drafted.labels.value, drafted.labels.default) == (
+        "fraud",
+        None,
+        None,
+    )
     assert "fraud" in drafted.events.exclude
     assert drafted.events.time is None

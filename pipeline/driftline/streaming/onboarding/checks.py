@@ -129,7 +129,9 @@ def _texts(source: Events | Labels) -> dict[str, Literal["numeric", "categorical
     """Types that keep the fields which the config sets aside from being refused as decimals."""
     if isinstance(source, Labels):
         return {}
-    return {name: source.types.get(name, "categorical") for name in (*source.exclude, *source.types)}
+    return {
+        name: source.types.get(name, "categorical") for name in (*source.exclude, *source.types)
+    }
 
 
 def _check_roles(

@@ -1,0 +1,116 @@
+"""One backtest from start to end: files in; a result, predictions and a report out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+from msgspec.structs import replace
+
+from driftline.config import Config
+from driftline.errors import ConfigError, InputError, suggest
+from driftline.evaluation.backtest import timeline
+from driftline.evaluation.backtest.predictions import PredictionsFile
+from driftline.evaluation.backtest.run import Backtest, Result
+from driftline.evaluation.backtest.setup import configure, without_ids_and_times
+from driftline.evaluation.report.history import History
+from driftline.evaluation.report.page import render
+from driftline.events.files.base import DataFile, Spelling
+from driftline.events.files.reader import open_file, spelt_as_in
+from driftline.events.rows import Rows
+from driftline.events.schema import MAX_CLASSES
+
+
+@dataclass(kw_only=True)
+class Job:
+    file: Path
+    config: Path | None = None
+    label: str | None = None
+    learners: Sequence[str] = ()
+    label_delay: int = 0
+    labels: Path | None = None
+    spelling: Spelling = field(default_factory=Spelling)
+    predictions: Path | None = None
+    report: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.labels and self.label_delay:
+            raise ConfigError("A labels file has its own delays. Leave out --label-delay.")
+        taken = [path for path in (self.file, self.labels, self.config) if path]
+        for output in filter(None, (self.predictions, self.report)):
+            if any(_is_same(output, path) for path in taken):
+                raise ConfigError(
+                    f"{output} would be overwritten. Choose another name to write to."
+                )
+            taken.append(output)
+
+    def run(self, progress: Callable[[float, int], None] = lambda share, events: None) -> Result:
+        """`progress` is told the share of the file that has been read, and the events so far."""
+        with ExitStack() as stack:
+            data = stack.enter_context(open_file(self.file, self.spelling))
+            late = self.labels and stack.enter_context(open_file(self.labels, self.spelling))
+            config = configure(data, self.config, self.label, self.learners, late is not None)
+            batches, left_out = self._batches(data, late, config)
+            backtest = Backtest(config, self.label_delay)
+            sheet = self.predictions and PredictionsFile(
+                stack.enter_context(_writing(self.predictions)), config
+            )
+            history = History(config) if self.report else None
+            for step in backtest.run(batches, closely=history is not None):
+                for observer in filter(None, (sheet, history)):
+                    observer.add(step)
+                progress(data.progress, backtest.events)
+            result = backtest.result()
+            result.left_out = left_out
+            result.skipped = data.notes() + (late.notes() if late else [])
+            _check(result, data, config)
+        if self.report and history:
+            with _writing(self.report) as page:
+                page.write(render(self.file.name, result, history))
+        return result
+
+    def _batches(
+        self, data: DataFile, late: DataFile | None, config: Config
+    ) -> tuple[Iterator[Rows], dict[str, str]]:
+        batches, left_out = data.rows(config.events), dict[str, str]()
+        if self.config is None:
+            batches, left_out = without_ids_and_times(batches)
+        if self.label_delay or config.events.time is None:
+            return timeline.numbered(batches), left_out
+        batches = timeline.timed(batches, config.events.time, str(data.path))
+        if late is not None and config.labels is not None:
+            time = config.labels.time or config.events.time
+            source = spelt_as_in(late, replace(config.labels, time=time))
+            labels = timeline.timed(late.rows(source), time, str(late.path))
+            batches = timeline.merged(batches, timeline.in_time_order(labels, str(late.path)))
+        return batches, left_out
+
+
+def _check(result: Result, data: DataFile, config: Config) -> None:
+    label = config.events.label
+    if not result.events:
+        raise InputError(" ".join([f"{data.path} has no rows of data.", *result.skipped]))
+    if label is not None and config.labels is None and not result.labels:
+        hint = "Name the label with --label." if label in data.names else suggest(label, data.names)
+        raise InputError(f"No row of {data.path} has a label in {label!r}. {hint}")
+    if len(result.classes) >= MAX_CLASSES:
+        raise InputError(
+            f"{label or 'The label'} takes {MAX_CLASSES:,} or more different values, which is "
+            "the limit on classes. Name a column of categories with --label."
+        )
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.is_file() and one.samefile(other)
+    return one.resolve() == other.resolve()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,184 @@
+"""Feeds rows to one engine for each shard, as workers would, and adds up what they say."""
+
+import dataclasses
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from driftline.config import Config
+from driftline.drift.event import DriftEvent
+from driftline.engine.engine import Engine, Outcome, compile_kernels
+from driftline.engine.join import NEVER, JoinRules
+from driftline.engine.keys import by_shard
+from driftline.engine.scores import Scores
+from driftline.events.rows import Rows
+from driftline.events.schema import Schema
+from driftline.events.values import as_text
+from driftline.kernels.arrays import I64
+
+BATCH_ROWS = 16_384
+
+
+@dataclass
+class Answer:
+    """What one engine made of part of a batch."""
+
+    engine: Engine
+    outcome: Outcome
+    positions: I64
+    """Where the outcome's events stand in the batch."""
+
+
+@dataclass
+class Step:
+    rows: Rows
+    answers: list[Answer]
+    first: int
+    """How many events came before this batch."""
+    events: int
+    drifts: list[tuple[int, DriftEvent]]
+    """Each with the number of the file's event at which it was raised."""
+
+
+@dataclass
+class LearnerResult:
+    scores: Scores
+    baseline: bool
+    events_per_second: float
+
+
+@dataclass
+class Result:
+    label: str | None
+    events: int
+    labels: int
+    models: int
+    learners: dict[str, LearnerResult]
+    """The serving learner first, and the baselines last."""
+    classes: dict[str, str]
+    """How each class of the scores was first spelt."""
+    features: list[str]
+    unreadable: Counter[str]
+    drifts: list[tuple[int, DriftEvent]]
+    """Detections and recoveries, each with the number of the event at which it was raised."""
+    join: Counter[str] = field(default_factory=Counter)
+    """What became of late labels, and how many events were `waiting` at the end."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Columns that were not used as features, and why."""
+    skipped: list[str] = field(default_factory=list)
+    """A sentence for each kind of line that was no event."""
+
+    def in_phase(self, phase: str) -> list[tuple[int, DriftEvent]]:
+        return [(at, drift) for at, drift in self.drifts if drift.phase == phase]
+
+
+class Backtest:
+    """Rows need times. With a `label_delay`, or no time in the config, those are their numbers."""
+
+    def __init__(self, config: Config, label_delay: int = 0) -> None:
+        self._config, self._delayed = config, label_delay > 0
+        rules = JoinRules(label_delay, at_maturity=True) if label_delay else None
+        compile_kernels(Engine(config, join=rules))
+        self._engines = [Engine(config, join=rules) for _ in range(config.shards)]
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._drifts: list[tuple[int, DriftEvent]] = []
+        self._clock = NEVER
+        self.events = 0
+
+    def run(self, batches: Iterable[Rows], closely: bool = False) -> Iterator[Step]:
+        """`closely` takes smaller steps, for a caller who looks at the models between them."""
+        for rows in batches:
+            start = 0
+            while start < rows.size:
+                size = min(max(self.events // 64, 32), BATCH_ROWS // 4) if closely else BATCH_ROWS
+                yield self._step(rows.take(slice(start, start + size)))
+                start += size
+        # An event is not given the default class unless its deadline is within the data.
+        labels = self._config.labels
+        yield self._step(Rows(0), self._clock if labels and labels.default is not None else -NEVER)
+
+    def result(self) -> Result:
+        reports = [engine.report() for engine in self._engines]
+        learners = {
+            lanes[0].name: LearnerResult(
+                Scores.total(lane.scores for lane in lanes),
+                lanes[0].baseline,
+                self.events / max(self._seconds[lanes[0].name], 1e-9),
+            )
+            for lanes in zip(*(report.learners for report in reports), strict=True)
+        }
+        features = [feature for report in reports for feature in report.features]
+        result = Result(
+            label=self._config.events.label,
+            events=self.events,
+            labels=sum(report.labels for report in reports),
+            models=sum(report.models for report in reports),
+            learners=learners,
+            classes=_spellings(engine.schema for engine in self._engines),
+            features=list(dict.fromkeys(feature.name for feature in features)),
+            unreadable=sum((Counter({f.name: f.unreadable}) for f in features), Counter()),
+            drifts=self._drifts,
+        )
+        for report in reports:
+            if report.join and not self._delayed:
+                result.join.update(report.join.counts, waiting=report.join.waiting_events)
+        return result
+
+    def _step(self, rows: Rows, watermark: int = NEVER) -> Step:
+        times = np.zeros(0, np.int64) if rows.times is None else rows.times
+        clocks = np.maximum.accumulate(np.maximum(times, self._clock))
+        self._clock = int(clocks.max(initial=self._clock))
+        answers = list(self._answers(rows, clocks, watermark))
+        events = sum(len(answer.positions) for answer in answers)
+        raised = [drift for answer in answers for drift in answer.outcome.drifts]
+        drifts = sorted(((self._place(d, clocks, events), d) for d in raised), key=lambda p: p[0])
+        step = Step(rows, answers, self.events, events, drifts)
+        self.events += events
+        self._drifts += drifts
+        return step
+
+    def _answers(self, rows: Rows, clocks: I64, watermark: int) -> Iterator[Answer]:
+        if not rows.size:
+            for engine in self._engines:
+                nothing = np.zeros(0, np.int64)
+                yield from self._process(engine, rows, nothing, nothing, watermark)
+            return
+        # Ids cost time in a join, and a delay in rows needs none.
+        fed = dataclasses.replace(rows, ids=None) if self._delayed else rows
+        for shard, picked in by_shard(rows, len(self._engines)):
+            part = fed if len(self._engines) == 1 else fed.take(picked)
+            places = np.arange(rows.size)[picked]
+            yield from self._process(self._engines[shard], part, places, clocks[picked], watermark)
+
+    def _process(
+        self, engine: Engine, rows: Rows, places: I64, clocks: I64, watermark: int
+    ) -> Iterator[Answer]:
+        for plan in engine.plans(rows, clocks, watermark):
+            verdicts = []
+            for lane in engine.lanes:
+                started = time.thread_time()
+                verdicts.append(lane.run(plan))
+                self._seconds[lane.name] += time.thread_time() - started
+            outcome = engine.finish(plan, verdicts)
+            yield Answer(engine, outcome, places[outcome.events])
+
+    def _place(self, drift: DriftEvent, clocks: I64, events: int) -> int:
+        """A keyed model's `index` counts its own events, so its time has to place it."""
+        place = drift.index
+        if drift.key is not None:
+            earlier = np.searchsorted(clocks, drift.time or 0, "right") / max(len(clocks), 1)
+            place = self.events + round(events * earlier)
+        if self._delayed or self._config.events.time is None:
+            drift.time = None  # it was a row's number
+        return place
+
+
+def _spellings(schemas: Iterable[Schema]) -> dict[str, str]:
+    return {
+        name: as_text(schema.classes[code])
+        for schema in schemas
+        for name, code in schema.class_codes.items()
+    }

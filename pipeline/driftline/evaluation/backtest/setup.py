@@ -1,0 +1,94 @@
+"""The config of a backtest, from a config file, the options and the start of the data."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from driftline.config import Config, LearnerSpec, parse_config, read_document
+from driftline.errors import ConfigError
+from driftline.events.files.base import DataFile
+from driftline.events.files.reader import guess_label, spelt_as_in
+from driftline.events.profile import fields_of, reason_to_leave_out
+from driftline.events.rows import Column, Rows
+
+_SAMPLE_ROWS = 2000
+_EPOCH_SECONDS = 9e8
+"""Smaller numbers are not recent times, in any unit."""
+
+
+def configure(
+    file: DataFile, path: Path | None, label: str | None, learners: Sequence[str], joins: bool
+) -> Config:
+    """`label` and `learners` override the config at `path`. `joins` says there is a labels file."""
+    document = {"name": "backtest", "events": {}} | (
+        read_document(path, secrets=False) if path else {}
+    )
+    if joins and "labels" not in document:
+        raise ConfigError(
+            "--labels needs a --config with a [labels] section, which says how to join them."
+        )
+    for section in ("events", "labels"):
+        if isinstance(table := document.get(section), dict):
+            table.setdefault("topic", section)
+    if isinstance(events := document["events"], dict):
+        label = label or events.get("label")
+        if label is None and not joins:
+            if "labels" in document:
+                raise ConfigError(
+                    "The config joins late labels. Give their file with --labels, "
+                    "or name a column of this one with --label."
+                )
+            if path is None or learners or document.get("learners"):
+                label = guess_label(file)
+        events |= {"label": label} | ({} if path else {"types": file.types})
+    if not joins:
+        document.pop("labels", None)
+    config = parse_config(document)
+    if joins and config.events.time is None:
+        raise ConfigError("events.time is missing. Labels from a file are replayed by time.")
+    return replace(
+        config,
+        events=spelt_as_in(file, config.events),
+        learners=[_spec(name, config) for name in dict.fromkeys(learners)] or config.learners,
+    )
+
+
+def _spec(name: str, config: Config) -> LearnerSpec:
+    """The configured learner of that name, with its parameters, or else that type's defaults."""
+    configured = (spec for spec in config.learners if spec.name == name)
+    return next(configured, LearnerSpec(type=name, name=name))
+
+
+def without_ids_and_times(batches: Iterator[Rows]) -> tuple[Iterator[Rows], dict[str, str]]:
+    """The rows without the columns that would only drift, and why each of those was left out."""
+    head: list[Rows] = []
+    sample: list[Rows] = []
+    wanted = _SAMPLE_ROWS
+    while wanted and (rows := next(batches, None)):
+        head.append(rows)
+        part = rows.take(slice(wanted))
+        sample.append(Rows(part.size, {n: c for n, c in part.columns.items() if _is_suspect(c)}))
+        wanted -= part.size
+    unknown = np.zeros(1, np.int64)
+    reasons = {n: reason_to_leave_out(f, unknown, None) for n, f in fields_of(sample).items()}
+    left_out = {name: reason for name, reason in reasons.items() if reason}
+
+    def narrow(rows: Rows) -> Rows:
+        rows.columns = {name: c for name, c in rows.columns.items() if name not in left_out}
+        return rows
+
+    return map(narrow, chain(head, batches)), left_out
+
+
+def _is_suspect(column: Column) -> bool:
+    """Spares the plain measurements, of which there may be a thousand, a slow examination."""
+    if column.numbers is None or not len(numbers := column.numbers[np.isfinite(column.numbers)]):
+        return True
+    is_whole = (np.trunc(numbers) == numbers).all()
+    return bool(
+        np.median(numbers) > _EPOCH_SECONDS
+        or (is_whole and 2 * len(np.unique(numbers)) > len(numbers))
+    )

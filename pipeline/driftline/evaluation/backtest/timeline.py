@@ -1,0 +1,92 @@
+"""Rows in the order and at the times at which the engine is to meet them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+
+from driftline.errors import InputError
+from driftline.events.merging import gather
+from driftline.events.rows import Rows
+from driftline.events.times import NO_TIME
+from driftline.kernels.arrays import I64
+
+SORTED_LABELS = 1_000_000
+"""A labels file up to this long may be in any order."""
+
+
+def numbered(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """Each row's number as its time, so that a deadline counts rows."""
+    seen = 0
+    for rows in batches:
+        rows.times = np.arange(seen, seen + rows.size)
+        seen += rows.size
+        yield rows
+
+
+def timed(batches: Iterable[Rows], field: str, name: str) -> Iterator[Rows]:
+    """A row without a time gets that of the row before it, or else of the first that has one."""
+    last = NO_TIME
+    for rows in batches:
+        assert rows.times is not None
+        if not (known := rows.times != NO_TIME).all():
+            if last == NO_TIME and not known.any():
+                raise InputError(
+                    f"{name} has no readable time in {field!r}. Name the field that holds ISO 8601 "
+                    "text or seconds since 1970 as `time` in the config."
+                )
+            opening = rows.times[known.argmax()] if last == NO_TIME else last
+            latest = np.maximum.accumulate(np.where(known, np.arange(rows.size), -1))
+            rows.times = np.append(rows.times, opening)[latest]
+        last = rows.times[-1]
+        yield rows
+
+
+def in_time_order(labels: Iterator[Rows], name: str) -> Iterator[Rows]:
+    head: list[Rows] = []
+    while sum(rows.size for rows in head) < SORTED_LABELS and (rows := next(labels, None)):
+        head.append(rows)
+    if not head:
+        return
+    whole = _join(head)
+    whole = whole.take(np.argsort(_times(whole), kind="stable"))
+    clock = NO_TIME
+    for rows in chain([whole], labels):
+        if _times(rows)[0] < clock or (np.diff(_times(rows)) < 0).any():
+            raise InputError(
+                f"{name} has over {SORTED_LABELS:,} labels, and they are not in time order. "
+                "Sort the file by time."
+            )
+        clock = _times(rows)[-1]
+        yield rows
+
+
+def merged(events: Iterable[Rows], labels: Iterator[Rows]) -> Iterator[Rows]:
+    """Events in their own order, with each label after the events that are not later than it."""
+    clock, ahead = NO_TIME, next(labels, None)
+    for rows in events:
+        clocks = np.maximum.accumulate(np.maximum(_times(rows), clock))
+        clock, due = clocks[-1], []
+        while ahead is not None and (count := int(np.searchsorted(_times(ahead), clock))):
+            due.append(ahead.take(slice(count)))
+            ahead = ahead.take(slice(count, None)) if count < ahead.size else next(labels, None)
+        if due:
+            arrived = _join(due)
+            order = np.argsort(np.concatenate([clocks, _times(arrived)]), kind="stable")
+            places = np.argsort(order)
+            rows = gather([(rows, places[: rows.size]), (arrived, places[rows.size :])])
+        yield rows
+    if ahead is not None:
+        yield from chain([ahead], labels)
+
+
+def _join(parts: list[Rows]) -> Rows:
+    ends = np.cumsum([rows.size for rows in parts])
+    return gather(
+        [(rows, np.arange(end - rows.size, end)) for rows, end in zip(parts, ends, strict=True)]
+    )
+
+
+def _times(rows: Rows) -> I64:
+    assert rows.times is not None
+    return rows.times

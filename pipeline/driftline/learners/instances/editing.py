@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, I32, I64
+from driftline.kernels.arrays import F32, F64, I32, I64
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below
 from driftline.kernels.state import State
@@ -41,6 +41,7 @@ class CaseBase(State):
     births: I64
     ballots: I32
     row: F64
+    stripes: F32
 
 
 @inlined

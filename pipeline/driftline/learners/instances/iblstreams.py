@@ -15,6 +15,7 @@ from driftline.learners.base import Learner
 from driftline.learners.instances.editing import NEIGHBOURHOOD, CaseBase, edit, insert, purge
 from driftline.learners.parts.neighbours import measure, new_examples, select
 from driftline.learners.parts.scaling import Scaler, observe
+from driftline.learners.parts.vicinity import narrow, new_stripes
 from driftline.learners.steps import LEARN, PREDICT
 
 _WEIGHTINGS = ("equal", "inverse", "linear", "gaussian", "exponential")
@@ -27,6 +28,8 @@ _LATEST = 10
 _DEVIATIONS = 4
 _SMALLEST_RISE = 0.25
 _SCALE_HORIZON = 5000
+_SPARE = 5
+"""Neighbours that refill a neighbourhood after deletions."""
 
 
 class Neighbourhood(State):
@@ -125,6 +128,7 @@ def _share_to_purge(state: Neighbourhood, missed: bool) -> float:
 def step(state: Neighbourhood, x: F64, y: int, op: int, proba: F64) -> None:
     base = state.base
     measure(base.examples, base.scaler, x)
+    narrow(base.examples, NEIGHBOURHOOD + _SPARE if op & LEARN else state.k, base.stripes)
     found = select(base.examples, NEIGHBOURHOOD if op & LEARN else state.k)
     missed = _vote(state, found, 0) != y
     if op & PREDICT:
@@ -187,6 +191,7 @@ class IblStreams(Learner[Neighbourhood]):
             born=np.zeros(len(examples.labels), np.int64),
             younger=np.zeros(NEIGHBOURHOOD),
             births=np.zeros(NEIGHBOURHOOD),
+            stripes=new_stripes(NEIGHBOURHOOD + _SPARE),
         )
         return Neighbourhood(
             base=base,

@@ -1,0 +1,1 @@
+"""MRL: two competing windows that forget by evidence, and a repository of past concepts."""

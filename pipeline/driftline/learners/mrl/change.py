@@ -1,0 +1,92 @@
+"""The rate of change, its prediction, and the forgetting point.
+
+For a classifier, an instance brings change if it contradicts the concept. An instance's *change
+indicator* is the evidence, from that instance on, that contradictions come faster than predicted.
+The largest indicator is a CUSUM, so only it is kept; its instance is the forgetting point.
+"""
+
+import math
+
+from driftline.kernels.compiler import inlined
+from driftline.kernels.state import State
+
+_LOWEST_RATE = 0.04
+_JUMP = 0.5
+"""A changed concept contradicts this share of the instances that would have agreed."""
+_HORIZON = 200
+_YOUTH = 0.35
+"""A young concept improves quickly, so its prediction rests on this share of its life."""
+_REPEAT_MEMORY = 0.998
+_RAISE, _LOWER = 1.5, 0.9
+
+
+class Change(State):
+    history: int
+    rate: float
+    """The share of about the last `history` instances that contradicted the concept."""
+    predicted: float
+    """The rate to expect if the concept stays."""
+    observed: int
+    """How many instances the concept has been judged on."""
+    indicator: float
+    """In nats."""
+    forgetting_point: int
+    stable_rate: float
+    """What was predicted at the forgetting point."""
+    threshold: float
+    least_threshold: float
+    last_label: int
+    excess_repeats: float
+    """How many more labels than by chance were the same as the one before."""
+    possible_repeats: float
+
+
+@inlined
+def chance_rate(classes: int) -> float:
+    return 1 - 1 / max(classes, 2)
+
+
+@inlined
+def surprise(missed: bool, expected: float) -> float:
+    """The log-likelihood ratio of a changed concept to one that misses at the `expected` rate."""
+    usual = max(expected, _LOWEST_RATE)
+    return math.log(1 - _JUMP + _JUMP / usual) if missed else math.log(1 - _JUMP)
+
+
+@inlined
+def observe_label(change: Change, y: int, share: float) -> None:
+    """Count a label, whose class has `share` of the window."""
+    repeated = y == change.last_label
+    change.excess_repeats = change.excess_repeats * _REPEAT_MEMORY + repeated - share
+    change.possible_repeats = change.possible_repeats * _REPEAT_MEMORY + 1 - share
+    change.last_label = y
+
+
+@inlined
+def _independence(change: Change) -> float:
+    """What one instance is worth as evidence. Where labels come in runs, so do contradictions."""
+    room = change.possible_repeats + 1
+    correlation = max(change.excess_repeats - math.sqrt(room), 0.0) / room
+    return (1 - correlation) / (1 + correlation)
+
+
+@inlined
+def observe_change(change: Change, missed: bool, now: int, classes: int) -> bool:
+    """Count an instance, and say whether the rate of change has clearly outrun its prediction."""
+    if not change.observed:
+        change.predicted = chance_rate(classes)
+    if change.indicator == 0:
+        change.forgetting_point, change.stable_rate = now, change.predicted
+    evidence = _independence(change) * surprise(missed, change.stable_rate)
+    change.indicator = max(change.indicator + evidence, 0.0)
+    change.rate += (missed - change.rate) / change.history
+    change.observed += 1
+    change.predicted += (missed - change.predicted) / min(2 + change.observed * _YOUTH, _HORIZON)
+    return change.indicator > change.threshold
+
+
+@inlined
+def review_reset(change: Change, justified: bool) -> None:
+    """A reset that had to be undone makes the next one need more evidence."""
+    threshold = change.threshold * (_LOWER if justified else _RAISE)
+    change.threshold = max(threshold, change.least_threshold)

@@ -1,0 +1,126 @@
+"""The MRL classifier."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from driftline.drift.explanation import Explanation
+from driftline.errors import ConfigError
+from driftline.events.schema import Schema
+from driftline.kernels.arrays import F32, Flags, grown
+from driftline.learners.base import Learner
+from driftline.learners.mrl.change import Change
+from driftline.learners.mrl.memory import Memory
+from driftline.learners.mrl.repository import grow_repository, new_repository
+from driftline.learners.mrl.step import FIRST_TRUST, step
+from driftline.learners.mrl.window import grow_window, new_window
+from driftline.learners.parts.scaling import Scaler
+
+_SCALE_HORIZON = 5000
+_MOST_FEATURES = 10
+_FEATURES_IN_A_LINE = 3
+
+
+@dataclass(kw_only=True, eq=False)
+class Mrl(Learner[Memory]):
+    """Multi-resolution learning: for concepts that change at any pace, and come back.
+
+    A small and a large window each classify by their nearest instances, under feature weights that
+    they learn, and compete for the vote. The large one forgets an instance once later ones
+    contradict it. When contradictions come faster than predicted, both are cut at the point of
+    change, and the old concept goes to a repository, from which it is recalled if it fits again.
+
+    After Lazarescu, "A Multi-Resolution Learning Approach to Tracking Concept Drift and Recurrent
+    Concepts", 2005, which tracks a vector and gives no rule for classifying.
+
+    >>> amounts = [(37 * i) % 100 for i in range(900)]
+    >>> labels = [(amount >= 50) != (300 <= i < 600) for i, amount in enumerate(amounts)]
+    >>> model = Mrl()
+    >>> model.learn_many({"amount": amounts}, labels)
+    >>> model.explain().recalled
+    1
+    """
+
+    type_name = "mrl"
+    step = staticmethod(step)
+
+    small_window: Annotated[int, Meta(ge=4, le=1024)] = 32
+    large_window: Annotated[int, Meta(ge=8, le=100_000)] = 1000
+    neighbours: Annotated[int, Meta(ge=1, le=64)] = 12
+    """At least so many instances of the large window vote. All of the small one do."""
+    delay: Annotated[int, Meta(ge=0, le=100_000)] | None = None
+    """For how long a contradicted instance is kept; half the small window if not given."""
+    threshold: Annotated[float, Meta(gt=0, le=1e6)] = 3.5
+    """The evidence of change, in nats, that resets the windows. False alarms raise it."""
+    contexts: Annotated[int, Meta(ge=1, le=64)] = 6
+    """How many concepts the repository holds."""
+
+    def new_state(self) -> Memory:
+        small, large = self.small_window, self.large_window
+        if large < 2 * small:
+            raise ConfigError(
+                f"mrl: parameter 'large_window' is {large}. Make it at least {2 * small}, twice "
+                "'small_window'."
+            )
+        return Memory(
+            scaler=Scaler(horizon=_SCALE_HORIZON),
+            small=new_window(small, small),
+            large=new_window(large, self.neighbours),
+            trust=np.array(FIRST_TRUST),
+            evidence=np.zeros(large, np.float32),
+            delay=small // 2 if self.delay is None else self.delay,
+            left=-1,
+            change=Change(
+                history=small // 2, threshold=self.threshold, least_threshold=self.threshold
+            ),
+            repository=new_repository(self.contexts, large, self.neighbours),
+        )
+
+    def grow(self, state: Memory, categorical: Flags, classes: int) -> None:
+        width = len(categorical)
+        state.scaler.grow(categorical)
+        grow_window(state.small, width, classes, relevance=0)
+        grow_window(state.large, width, classes, relevance=1)
+        grow_repository(state.repository, width, classes)
+        state.members = grown(state.members, classes)
+        state.row, state.blend = np.zeros(width), np.zeros(classes)
+
+    def describe(self, state: Memory, schema: Schema) -> Explanation:
+        shelves = sorted((n, shelf) for shelf, n in enumerate(state.repository.numbers) if n)
+        lines = [_concept_line(state, schema, shelf) for _, shelf in shelves]
+        return Explanation(
+            importance=_importance(state, schema, state.large.examples.weights),
+            recalls=state.recalls,
+            recalled=state.recalled or None,
+            sections={"stored contexts": lines} if lines else {},
+        )
+
+    def gauges(self, state: Memory) -> dict[str, float]:
+        return {
+            "small_window": state.small.examples.size,
+            "large_window": state.large.examples.size,
+            "rate_of_change": state.change.rate,
+            "predicted_rate": state.change.predicted,
+            "contexts": int(np.count_nonzero(state.repository.numbers)),
+            "recalls": state.recalls,
+        }
+
+
+def _importance(state: Memory, schema: Schema, weights: F32) -> dict[str, float]:
+    """Shares of the weight in a distance. A constant feature adds nothing, whatever its weight."""
+    shares = weights.astype(float) * (state.scaler.categorical | (state.scaler.inverse > 0))
+    top = np.argsort(-shares, kind="stable")[:_MOST_FEATURES]
+    return {schema.features[f].name: float(shares[f] / shares.sum()) for f in top if shares[f]}
+
+
+def _concept_line(state: Memory, schema: Schema, shelf: int) -> str:
+    repository = state.repository
+    number, features = repository.numbers[shelf], repository.weights[shelf]
+    names = ", ".join(list(_importance(state, schema, features))[:_FEATURES_IN_A_LINE])
+    use = "in use" if number == state.concept else f"left at label {repository.left_at[shelf]:,}"
+    return (
+        f"context {number} ({use}): {repository.sizes[shelf]:,} instances, "
+        f"{1 - repository.rates[shelf]:.0%} right" + (f", mostly by {names}" if names else "")
+    )

@@ -11,14 +11,13 @@ import numpy as np
 from driftline.events.schema import MAX_CODES, MAX_FEATURES
 from driftline.kernels.arrays import F32, F64, I32, I64, U64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import mix
 from driftline.kernels.state import State
 
 NO_ENTRY = 0
 SET_WORDS = MAX_CODES // 64
 """The words of a bit set of category codes."""
-_SMOOTHING = 4.0
-"""How many examples a leaf's class mix is worth to the class mix of one value."""
+_SMOOTHING = 2.0
+"""Added to both an observed and an expected count, so that a rare value says little."""
 
 
 class Categories(State):
@@ -38,7 +37,10 @@ class Categories(State):
     free: int
     used: int
     """No entry above this has ever been taken."""
-    product: F64
+    observed: F64
+    expected: F64
+    found: I32
+    """For each feature, the entry that was last looked up: learning wants it again."""
 
 
 def resize_categories(categories: Categories, entries: int, classes: int) -> None:
@@ -48,9 +50,10 @@ def resize_categories(categories: Categories, entries: int, classes: int) -> Non
     for name in ("keys", "next_in_bucket", "next_in_leaf", "totals"):
         setattr(categories, name, grown(getattr(categories, name)[:used], entries))
     categories.counts = grown(categories.counts[:used], (entries, classes))
-    categories.product = grown(categories.product, classes)
+    categories.observed, categories.expected = np.zeros((2, classes))
     if used == 1:
-        categories.buckets = grown(categories.buckets[:0], 1 << (entries // 2).bit_length())
+        categories.found = np.zeros(MAX_FEATURES if entries > 1 else 0, np.int32)
+        categories.buckets = grown(categories.buckets[:0], entries)
 
 
 @inlined
@@ -70,7 +73,9 @@ def _key(categories: Categories, leaf: int, feature: int, code: int) -> int:
 
 @inlined
 def _bucket(categories: Categories, key: int) -> int:
-    return mix(key) & (len(categories.buckets) - 1)
+    """Fibonacci hashing."""
+    spread = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+    return np.int64(spread * np.uint64(len(categories.buckets)) >> np.uint64(32))  # type: ignore[return-value]
 
 
 @inlined
@@ -105,12 +110,13 @@ def _unlink(categories: Categories, entry: int) -> None:
 @kernel
 def forget_values(categories: Categories, leaf: int, up_to: float) -> int:
     """Free a leaf's entries that hold at most `up_to` examples, and return how many."""
-    entry, freed = categories.first[leaf], 0
+    entry, freed = np.int64(categories.first[leaf]), 0
     categories.first[leaf] = NO_ENTRY
     while entry != NO_ENTRY:
         following = categories.next_in_leaf[entry]
         if categories.totals[entry] <= up_to:
             _unlink(categories, entry)
+            categories.keys[entry] = 0
             categories.next_in_leaf[entry], categories.free = categories.free, entry
             freed += 1
         else:
@@ -129,7 +135,7 @@ def hand_down(
     categories: Categories, leaf: int, feature: int, members: U64, children: tuple[int, int]
 ) -> None:
     """Give the entries of the feature that splits a leaf to its children, where they stay true."""
-    entry = categories.first[leaf]
+    entry = np.int64(categories.first[leaf])
     categories.first[leaf] = NO_ENTRY
     while entry != NO_ENTRY:
         following, code, owner = categories.next_in_leaf[entry], code_of(categories, entry), leaf
@@ -167,7 +173,9 @@ def add_categories(categories: Categories, leaf: int, x: F64, y: int) -> None:
     for feature in categories.features:
         if x[feature] == x[feature]:
             key = _key(categories, leaf, feature, int(x[feature]))
-            entry = _find(categories, key)
+            entry = categories.found[feature]
+            if categories.keys[entry] != key:
+                entry = _find(categories, key)
             if entry == NO_ENTRY:
                 entry = _new_entry(categories, leaf, key)
             categories.counts[entry, y] += 1
@@ -179,21 +187,24 @@ def add_categories(categories: Categories, leaf: int, x: F64, y: int) -> None:
 
 
 @kernel
-def add_evidence(categories: Categories, leaf: int, x: F64, mix_of: F64, scores: F64) -> None:
-    """Add log P(class | value) / P(class) for each value of `x`; `mix_of` is the leaf's P(class).
+def add_evidence(categories: Categories, leaf: int, x: F64, mix: F64, evidence: F64) -> None:
+    """For each value of `x`, add the log of its observed over its expected count in each class.
 
-    A value that the leaf has not seen says nothing. Ratios are multiplied sixteen at a time,
-    which spares most logarithms and cannot overflow.
+    The leaf's class `mix` gives the expected count, so a value that is new says nothing.
+    Factors are multiplied 32 at a time, which spares most logarithms and cannot overflow.
     """
-    features, product = categories.features, categories.product
-    for start in range(0, len(features), 16):
-        product[:] = 1.0
-        for feature in features[start : start + 16]:
-            if x[feature] == x[feature]:
-                entry = _find(categories, _key(categories, leaf, feature, int(x[feature])))
-                counts = categories.counts[entry]
-                for y in range(len(scores)):
-                    product[y] *= counts[y] / mix_of[y] + _SMOOTHING
-        for y in range(len(scores)):
-            if scores[y] > -math.inf:
-                scores[y] += math.log(product[y])
+    features, observed, expected = categories.features, categories.observed, categories.expected
+    for start in range(0, len(features), 32):
+        for y in range(len(evidence)):
+            observed[y] = expected[y] = 1.0
+        for feature in features[start : start + 32]:
+            value = x[np.uint64(feature)]
+            if value == value:
+                entry = np.uint64(_find(categories, _key(categories, leaf, feature, int(value))))
+                categories.found[np.uint64(feature)] = entry
+                counts, total = categories.counts[entry], categories.totals[entry]
+                for y in range(len(evidence)):
+                    observed[y] *= counts[y] + _SMOOTHING
+                    expected[y] *= total * mix[y] + _SMOOTHING
+        for y in range(len(evidence)):
+            evidence[y] += math.log(observed[y] / expected[y])

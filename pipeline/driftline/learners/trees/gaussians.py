@@ -4,27 +4,18 @@ import math
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, I64, F64x2, F64x3
+from driftline.kernels.arrays import F32, F64, I64, F32x3, F64x2, F64x3
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
+from driftline.learners.parts.lanes import LANES, least, load, splat, total, whole_lanes
 
-BYTES_PER_CELL = 7 * 8
-"""For one leaf, class and feature."""
-INHERITED = 4.0
+INHERITED = 8.0
 """How many examples of a class a parent's distribution is worth to a new leaf."""
-_POOLED = 0.1
+_POOLED = 0.05
 """How many examples the variance of all classes together is worth to the variance of one."""
 _LARGEST_PENALTY = 50.0
 """One wild value counts against a class as ten standard deviations would, and no more."""
-_BLANKS = {
-    "count": 0.0,
-    "mean": 0.0,
-    "squares": 0.0,
-    "low": math.inf,
-    "high": -math.inf,
-    "precision": 0.0,
-    "offset": 0.0,
-}
+_BLANKS = {"count": 0.0, "mean": 0.0, "squares": 0.0, "low": math.inf, "high": -math.inf}
 
 
 class Gaussians(State):
@@ -32,72 +23,86 @@ class Gaussians(State):
 
     features: I64
     """The column of each numeric feature."""
-    values: F64
-    """The numeric cells of the example at hand."""
     count: F64x3
     mean: F64x3
     squares: F64x3
     """The sum of squared deviations from the mean."""
     low: F64x3
     high: F64x3
-    precision: F64x3
-    """With `offset`, the log-density as of the last `refresh`: it spares a logarithm a cell."""
-    offset: F64x3
     pooled_mean: F64x2
-    pooled_variance: F64x2
+    pooled_scale: F64x2
+    """One over the standard deviation of all classes together; zero if there is none."""
+    centre: F32x3
+    """With `sharpness` and `offset`, the log-density as of the last `refresh`, in pooled units."""
+    sharpness: F32x3
+    offset: F32x3
+    standard: F32
+    """The example at hand in pooled units."""
+    present: F32
 
 
-def resize_gaussians(gaussians: Gaussians, kept: I64, shape: tuple[int, int, int]) -> None:
-    """Give the arrays a new shape, with the leaves `kept` in the first places."""
-    for name, blank in _BLANKS.items():
-        old, new = getattr(gaussians, name), np.zeros(shape)
-        new[: len(kept)] = blank
-        if old.size:
-            new[: len(kept), : old.shape[1], : old.shape[2]] = old[kept]
+def bytes_per_leaf(classes: int, numeric: int) -> int:
+    return (len(_BLANKS) * classes + 2) * 8 * numeric + 3 * 4 * classes * whole_lanes(numeric)
+
+
+def resize_gaussians(
+    gaussians: Gaussians, kept: I64, size: int, classes: int, numeric: int
+) -> None:
+    """Give the arrays new shapes, with the leaves `kept` in the first places."""
+    padded = whole_lanes(numeric)
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_BLANKS, (classes, numeric))
+    shapes |= dict.fromkeys(("pooled_mean", "pooled_scale"), (numeric,))
+    shapes |= dict.fromkeys(("centre", "sharpness", "offset"), (classes, padded))
+    for name, shape in shapes.items():
+        old = getattr(gaussians, name)[kept]
+        new = np.zeros((size, *shape), old.dtype)
+        new[: len(kept)] = _BLANKS.get(name, 0.0)
+        new[tuple(map(slice, old.shape))] = old
         setattr(gaussians, name, new)
-    for name in ("pooled_mean", "pooled_variance"):
-        old, new = getattr(gaussians, name), np.zeros((shape[0], shape[2]))
-        if old.size:
-            new[: len(kept), : old.shape[1]] = old[kept]
-        setattr(gaussians, name, new)
-    gaussians.values = np.zeros(shape[2])
+    gaussians.standard, gaussians.present = np.zeros((2, padded), np.float32)
 
 
 @inlined
-def take_values(gaussians: Gaussians, x: F64) -> None:
-    features, values = gaussians.features, gaussians.values
-    for f in range(len(features)):
-        values[f] = x[features[f]]
-
-
-@inlined
-def add_values(gaussians: Gaussians, leaf: int, y: int) -> None:
-    """Welford's update with the example at hand."""
+def add_values(gaussians: Gaussians, leaf: int, x: F64, y: int) -> None:
+    """Welford's update."""
     count, mean = gaussians.count[leaf, y], gaussians.mean[leaf, y]
-    squares, values = gaussians.squares[leaf, y], gaussians.values
+    squares, features = gaussians.squares[leaf, y], gaussians.features
     low, high = gaussians.low[leaf, y], gaussians.high[leaf, y]
-    for f in range(len(gaussians.features)):
-        value = values[f]
+    for f in range(len(features)):
+        value = x[np.uint64(features[f])]
         if value == value:
-            count[f] += 1
-            deviation = value - mean[f]
-            mean[f] += deviation / count[f]
-            squares[f] += deviation * (value - mean[f]) if count[f] > 1 else 0.0
+            size, deviation = count[f] + 1, value - mean[f]
+            shift = deviation / size
+            count[f] = size
+            mean[f] += shift
+            squares[f] += deviation * (deviation - shift)
             low[f] = min(low[f], value)
             high[f] = max(high[f], value)
 
 
 @inlined
+def standardise(gaussians: Gaussians, leaf: int, x: F64) -> None:
+    """Make `x` the example at hand. Pooled units let float32 serve features of any size."""
+    mean, scale = gaussians.pooled_mean[leaf], gaussians.pooled_scale[leaf]
+    features, standard, present = gaussians.features, gaussians.standard, gaussians.present
+    for f in range(len(features)):
+        value = x[np.uint64(features[f])]
+        standard[f] = (value - mean[f]) * scale[f]
+        present[f] = value == value
+
+
+@inlined
 def log_density(gaussians: Gaussians, leaf: int, y: int) -> float:
     """Of the example at hand, up to a constant that all classes share."""
-    mean, precision = gaussians.mean[leaf, y], gaussians.precision[leaf, y]
-    offset, values = gaussians.offset[leaf, y], gaussians.values
-    total = 0.0
-    for f in range(len(gaussians.features)):
-        deviation = values[f] - mean[f]
-        if deviation == deviation:
-            total += offset[f] - min(deviation * deviation * precision[f], _LARGEST_PENALTY)
-    return total
+    standard, summed = gaussians.standard, splat(0.0)
+    row = (leaf * gaussians.centre.shape[1] + y) * len(standard)
+    for f in range(0, len(standard), LANES):
+        gap = (load(standard, f) - load(gaussians.centre, row + f)) * load(
+            gaussians.sharpness, row + f
+        )
+        penalty = least(gap * gap, splat(_LARGEST_PENALTY))
+        summed += (load(gaussians.offset, row + f) - penalty) * load(gaussians.present, f)
+    return float(total(summed))
 
 
 @kernel
@@ -113,23 +118,22 @@ def pool(gaussians: Gaussians, leaf: int, classes: int) -> None:
                 centre += deviation * (count[y, f] / size)
                 spread += squares[y, f] + count[y, f] * deviation * (mean[y, f] - centre)
         gaussians.pooled_mean[leaf, f] = centre
-        gaussians.pooled_variance[leaf, f] = spread / size if size > 0 else 0.0
+        gaussians.pooled_scale[leaf, f] = math.sqrt(size / spread) if spread > 1e-200 else 0.0
 
 
 @kernel
 def refresh(gaussians: Gaussians, leaf: int, y: int) -> None:
     """Bring a class's log-density up to date. A feature that has not varied says nothing."""
     count, squares = gaussians.count[leaf, y], gaussians.squares[leaf, y]
-    precision, offset = gaussians.precision[leaf, y], gaussians.offset[leaf, y]
     for f in range(len(gaussians.features)):
-        pooled = gaussians.pooled_variance[leaf, f]
-        precision[f] = offset[f] = 0.0
-        if count[f] == 0:
-            gaussians.mean[leaf, y, f] = gaussians.pooled_mean[leaf, f]
-        if pooled > 1e-200:
-            variance = (squares[f] + _POOLED * pooled) / (max(count[f] - 1, 0.0) + _POOLED)
-            precision[f] = 0.5 / variance
-            offset[f] = 0.5 * math.log(pooled / variance)
+        scale = gaussians.pooled_scale[leaf, f]
+        centre, variance = 0.0, 1.0
+        if count[f] > 0 and scale > 0:
+            centre = (gaussians.mean[leaf, y, f] - gaussians.pooled_mean[leaf, f]) * scale
+            variance = (squares[f] * scale * scale + _POOLED) / (count[f] - 1 + _POOLED)
+        gaussians.centre[leaf, y, f] = centre
+        gaussians.sharpness[leaf, y, f] = math.sqrt(0.5 / variance)
+        gaussians.offset[leaf, y, f] = -0.5 * math.log(variance)
 
 
 @kernel

@@ -11,31 +11,29 @@ import numpy as np
 from driftline.drift.adwin import ROSE, adwin_update, new_adwin
 from driftline.kernels.arrays import F64, I64, Flags
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import copy_into, softmax
+from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
 from driftline.learners.steps import LEARN, PREDICT
 from driftline.learners.trees.categories import hand_down
-from driftline.learners.trees.gaussians import take_values
 from driftline.learners.trees.leaves import (
     Leaves,
-    bayes_scores,
-    class_mix,
     close_leaf,
+    leaf_proba,
     open_leaf,
     plan_leaves,
     resize_leaves,
     teach_leaf,
-    trusts_bayes,
+    weigh,
 )
 from driftline.learners.trees.nodes import (
     INNER,
     NO_ALTERNATE,
     ROOT,
     Nodes,
-    child,
+    count_traffic,
+    descend,
     drop_alternate,
     open_node,
-    pass_down,
     promote,
     prune,
     resize_nodes,
@@ -48,10 +46,12 @@ from driftline.learners.trees.splits import (
 )
 
 MAX_DEPTH = 48
-_VERDICT = 3.0
-"""How many standard errors decide between a subtree and its alternate."""
+_SERVES, _REPLACES, _FAILS = 1.0, 4.0, -3.0
+"""The lead, in standard errors, at which an alternate predicts, takes over, or is dropped."""
+_SHORTEST_TRIAL, _TRIAL_PER_CLASS = 150, 15
+"""Until it has met every class, an alternate can lead only by echoing the latest labels."""
+_LONGEST_TRIAL = 5000
 _TRIAL_FADING = 0.995
-_LONGEST_TRIAL = 20_000
 _NO_LEAF = -1
 
 
@@ -67,13 +67,13 @@ class Tree(State):
     nodes: Nodes
     leaves: Leaves
     search: Search
+    shortest_trial: int
     replacements: int
     path: I64
     alternate_path: I64
-    scores: F64
-    guessed_leaf: int
-    """With `guess`, what naive Bayes said in the prediction of this step."""
-    guess: int
+    no_examples: F64
+    weighed: int
+    """The leaf whose evidence for this step's example is at hand."""
 
 
 def new_tree(
@@ -110,8 +110,9 @@ def grow_tree(tree: Tree, categorical: Flags, classes: int) -> None:
         resize_leaves(leaves, plan)
         resize_nodes(nodes, 2 * size, entries > 0, tree.adaptive)
         resize_search(tree.search, room_for_classes, entries > 0)
-        tree.scores = np.zeros(room_for_classes)
+        tree.no_examples = np.zeros(room_for_classes)
     leaves.classes = classes
+    tree.shortest_trial = _SHORTEST_TRIAL + _TRIAL_PER_CLASS * classes
     leaves.gaussians.features = np.flatnonzero(~categorical)
     leaves.categories.features = np.flatnonzero(categorical)
     if not leaves.live:
@@ -121,8 +122,7 @@ def grow_tree(tree: Tree, categorical: Flags, classes: int) -> None:
 @kernel
 def _plant(tree: Tree) -> int:
     """A node whose leaf knows nothing."""
-    tree.scores[:] = 0.0
-    return open_node(tree.nodes, open_leaf(tree.leaves, ROOT, tree.scores))
+    return open_node(tree.nodes, open_leaf(tree.leaves, np.int64(ROOT), tree.no_examples))
 
 
 @kernel
@@ -130,7 +130,6 @@ def _split(tree: Tree, node: int) -> None:
     nodes, leaves, search = tree.nodes, tree.leaves, tree.search
     parent = nodes.leaf[node]
     left, right = open_leaf(leaves, parent, search.left), open_leaf(leaves, parent, search.right)
-    leaves.bayes_lead[left] = leaves.bayes_lead[right] = min(leaves.bayes_lead[parent], 1.0)
     if math.isnan(search.threshold):
         copy_into(nodes.members[node], search.members)
         hand_down(leaves.categories, parent, search.feature, search.members, (left, right))
@@ -154,7 +153,7 @@ def _consider_split(tree: Tree, node: int, spare: int) -> None:
     """
     leaves, search, leaf = tree.leaves, tree.search, tree.nodes.leaf[node]
     seen = leaves.seen[leaf]
-    leaves.split_due[leaf] = seen + seen // 8
+    leaves.split_due[leaf] = seen + seen // 4
     counts, size = leaves.counts[leaf][: leaves.classes], 0.0
     for count in counts:
         size += count
@@ -169,27 +168,14 @@ def _consider_split(tree: Tree, node: int, spare: int) -> None:
         _split(tree, node)
 
 
-@inlined
-def _descend(nodes: Nodes, top: int, x: F64, path: I64) -> int:
-    """Fill `path` from `top` down to a leaf, and return its last position."""
-    node, depth = top, 0
-    path[0] = node
-    while nodes.leaf[node] == INNER:
-        node = pass_down(nodes, node, x)
-        depth += 1
-        path[depth] = node
-    return depth
-
-
 @kernel
 def _teach(tree: Tree, node: int, x: F64, y: int, depth: int, spare: int) -> bool:
     """Teach the leaf at `node`, and say whether it would have been wrong."""
-    leaves, leaf, guess = tree.leaves, tree.nodes.leaf[node], tree.guess
-    if leaf != tree.guessed_leaf:
-        guess = bayes_scores(leaves, leaf, x, tree.scores[: leaves.classes])
-    else:  # The leaf may split, and another take its place.
-        tree.guessed_leaf = _NO_LEAF
-    wrong = teach_leaf(leaves, leaf, x, y, guess)
+    leaves, leaf = tree.leaves, tree.nodes.leaf[node]
+    if leaf != tree.weighed:
+        weigh(leaves, leaf, x)
+    tree.weighed = _NO_LEAF
+    wrong = teach_leaf(leaves, leaf, x, y)
     if leaves.seen[leaf] >= leaves.split_due[leaf] + tree.grace_period and depth < MAX_DEPTH:
         _consider_split(tree, node, spare)
     return wrong
@@ -206,22 +192,24 @@ def _lead(nodes: Nodes, node: int) -> float:
 def _try_alternate(tree: Tree, node: int, x: F64, y: int, depth: int, wrong: bool) -> bool:
     """Teach a node's alternate and judge it. Say whether it has replaced the node."""
     nodes, path = tree.nodes, tree.alternate_path
-    last = _descend(nodes, nodes.alternate[node], x, path)
-    alternate_wrong = _teach(tree, path[last], x, y, depth + last, 0)
+    last = descend(nodes, nodes.alternate[node], x, path)
+    count_traffic(nodes, path, last)
+    alternate_wrong = _teach(tree, path[last], x, y, depth + last, np.int64(0))
     for i in range(last + 1):
         adwin_update(nodes.errors, path[i], 1.0 * alternate_wrong)
     nodes.trial[node] += 1
     if alternate_wrong != wrong:
         nodes.wins[node] = nodes.wins[node] * _TRIAL_FADING + wrong
         nodes.losses[node] = nodes.losses[node] * _TRIAL_FADING + alternate_wrong
-    if nodes.trial[node] < tree.grace_period:
+    judged = nodes.trial[node] - tree.shortest_trial
+    if judged < _SHORTEST_TRIAL:
         return False
-    lead = _lead(nodes, node)
-    if lead > _VERDICT:
+    lead, over = _lead(nodes, node), judged > _LONGEST_TRIAL
+    if lead > (_SERVES if over else _REPLACES):
         promote(nodes, tree.leaves, node, nodes.alternate[node])
         tree.replacements += 1
         return True
-    if nodes.trial[node] > _LONGEST_TRIAL or lead < -2 * _VERDICT:
+    if over or lead < _FAILS:
         drop_alternate(nodes, tree.leaves, node)
     return False
 
@@ -239,9 +227,9 @@ def _start_alternate(tree: Tree, node: int) -> None:
 
 
 @inlined
-def _learn(tree: Tree, x: F64, y: int) -> None:
+def _learn(tree: Tree, x: F64, y: int, last: int) -> None:
     nodes, path = tree.nodes, tree.path
-    last = _descend(nodes, ROOT, x, path)
+    count_traffic(nodes, path, last)
     kept_for_alternates = len(tree.leaves.in_use) // 4 if tree.adaptive else 0
     wrong = _teach(tree, path[last], x, y, last, kept_for_alternates)
     if not tree.adaptive:
@@ -256,28 +244,28 @@ def _learn(tree: Tree, x: F64, y: int) -> None:
 
 
 @inlined
-def _serving_leaf(nodes: Nodes, x: F64) -> int:
+def _serving_node(tree: Tree, x: F64, last: int) -> int:
     """The leaf that predicts `x`. An alternate that is ahead serves before it is promoted."""
-    node = ROOT
-    while True:
-        if nodes.alternate[node] != NO_ALTERNATE and nodes.wins[node] > nodes.losses[node]:
-            node = nodes.alternate[node]
-        if nodes.leaf[node] != INNER:
-            return int(nodes.leaf[node])
-        node = child(nodes, node, x)
+    nodes, path = tree.nodes, tree.path
+    if tree.adaptive:
+        for node in path[: last + 1]:
+            tried = (
+                nodes.alternate[node] != NO_ALTERNATE and nodes.trial[node] >= tree.shortest_trial
+            )
+            if tried and _lead(nodes, node) > _SERVES:
+                path = tree.alternate_path
+                return int(path[descend(nodes, nodes.alternate[node], x, path)])
+    return int(path[last])
 
 
 @kernel
 def tree_step(tree: Tree, x: F64, y: int, op: int, proba: F64) -> None:
-    leaves = tree.leaves
-    take_values(leaves.gaussians, x)
-    tree.guessed_leaf = _NO_LEAF
+    leaves, last = tree.leaves, descend(tree.nodes, np.int64(ROOT), x, tree.path)
+    tree.weighed = _NO_LEAF
     if op & PREDICT:
-        leaf = _serving_leaf(tree.nodes, x)
-        if trusts_bayes(leaves, leaf):
-            tree.guessed_leaf, tree.guess = leaf, bayes_scores(leaves, leaf, x, proba)
-            softmax(proba)
-        else:
-            class_mix(leaves, leaf, proba)
+        leaf = tree.nodes.leaf[_serving_node(tree, x, last)]
+        weigh(leaves, leaf, x)
+        leaf_proba(leaves, leaf, proba)
+        tree.weighed = leaf
     if op & LEARN:
-        _learn(tree, x, y)
+        _learn(tree, x, y, last)

@@ -1,4 +1,8 @@
-"""Leaves that predict by naive Bayes or by majority, whichever has lately been right more often."""
+"""Leaves that predict by naive Bayes, trusting its evidence as far as has lately paid off.
+
+Naive Bayes counts correlated features twice. So a leaf weighs the evidence against its class mix
+by the one of `_WEIGHTS` that has been right most often; a weight of 0 predicts the majority.
+"""
 
 import math
 
@@ -16,22 +20,28 @@ from driftline.learners.trees.categories import (
     resize_categories,
 )
 from driftline.learners.trees.gaussians import (
-    BYTES_PER_CELL,
     INHERITED,
     Gaussians,
     add_values,
+    bytes_per_leaf,
     inherit,
     log_density,
     pool,
     refresh,
     resize_gaussians,
+    standardise,
 )
 
-_INHERITED_MIX = 32.0
+_INHERITED_MIX = 128.0
 """How many examples the class mix of its branch is worth to a new leaf."""
-_STALE = 1.125
+_STALE = 1.03
 """Densities are worked out again when their examples have grown by this factor."""
-_FADING = 0.99
+_WEIGHTS = (1.0, 0.4, 0.15, 0.0)
+_FADING = 0.993
+_ABSENT = -1e9
+"""The log-count of a class that a leaf has not seen: no evidence makes up for it."""
+_HOPELESS = -14.0
+_LEAST_ODDS = math.exp(_HOPELESS)
 _ENTRIES_PER_LEAF = 64
 _FEWEST_LEAVES = 4
 
@@ -42,10 +52,14 @@ class Leaves(State):
     opened: int
     in_use: Flags
     counts: F64x2
+    log_counts: F64x2
+    """As of each class's last refresh."""
+    majority: I64
     seen: I64
     """Examples learned, which leaves out what a leaf inherited."""
-    bayes_lead: F64
-    """A fading count of how much more often naive Bayes was right than the majority."""
+    hits: F64x2
+    """For each weight, a fading count of right guesses where the weights disagreed."""
+    weight: F64
     pool_due: F64
     refresh_due: F64x2
     split_due: I64
@@ -55,6 +69,20 @@ class Leaves(State):
     gaussians: Gaussians
     categories: Categories
     mix: F64
+    evidence: F64
+    """Each class's log-likelihood of the example that was last weighed."""
+
+
+_BY_LEAF = (
+    "in_use",
+    "majority",
+    "seen",
+    "weight",
+    "pool_due",
+    "split_due",
+    "best_feature",
+    "best_gain",
+)
 
 
 def _roomy(size: int) -> int:
@@ -71,7 +99,7 @@ def plan_leaves(categorical: Flags, classes: int, most: int, budget: float) -> t
     if nominal:
         wanted = max(_ENTRIES_PER_LEAF * most, 4096 * _roomy(nominal))
         entries = max(min(wanted, int(budget / 2 / (4 * classes + 28))), 64)
-    each = (classes * BYTES_PER_CELL + 16) * numeric + 16 * classes + 1200
+    each = bytes_per_leaf(classes, numeric) + 24 * classes + 1200
     fitting = int((budget - entries * (4 * classes + 28)) / each)
     return min(most, max(fitting, _FEWEST_LEAVES)), classes, numeric, entries
 
@@ -80,13 +108,14 @@ def resize_leaves(leaves: Leaves, plan: tuple[int, ...]) -> None:
     """Take on a plan. Leaves in use move to the first places, in their order."""
     size, classes, numeric, entries = plan
     kept = np.flatnonzero(leaves.in_use)
-    for name in ("seen", "bayes_lead", "pool_due", "split_due", "best_feature", "best_gain"):
+    for name in _BY_LEAF:
         setattr(leaves, name, grown(getattr(leaves, name)[kept], size))
-    leaves.in_use = grown(leaves.in_use[kept], size)
-    leaves.counts = grown(leaves.counts[kept], (size, classes))
-    leaves.refresh_due = grown(leaves.refresh_due[kept], (size, classes))
-    leaves.mix = np.zeros(classes)
-    resize_gaussians(leaves.gaussians, kept, (size, classes, numeric))
+    for name in ("counts", "log_counts", "refresh_due"):
+        setattr(leaves, name, grown(getattr(leaves, name)[kept], (size, classes)))
+    leaves.hits = grown(leaves.hits[kept], (size, len(_WEIGHTS)))
+    leaves.mix, leaves.evidence = np.zeros((2, classes))
+    leaves.log_counts[: len(kept)][leaves.counts[: len(kept)] == 0] = _ABSENT
+    resize_gaussians(leaves.gaussians, kept, size, classes, numeric)
     categories = leaves.categories
     categories.first = grown(categories.first[kept], size)
     categories.serials = grown(categories.serials[kept], size)
@@ -104,14 +133,18 @@ def open_leaf(leaves: Leaves, parent: int, examples: F64) -> int:
     leaves.opened += 1
     leaves.categories.serials[leaf] = leaves.opened
     leaves.seen[leaf] = leaves.split_due[leaf] = 0
-    leaves.best_gain[leaf] = leaves.bayes_lead[leaf] = 0.0
+    leaves.best_gain[leaf] = 0.0
     total = 0.0
     for y in range(leaves.classes):
         total += examples[y]
+    leaves.weight[leaf] = leaves.weight[parent] if total else _WEIGHTS[0]
+    for i in range(len(_WEIGHTS)):
+        leaves.hits[leaf, i] = leaves.hits[parent, i] / 2 if total else 0.0
     for y in range(leaves.counts.shape[1]):
         share = examples[y] if y < leaves.classes else 0.0
         leaves.counts[leaf, y] = share * (_INHERITED_MIX / max(total, _INHERITED_MIX))
         inherit(leaves.gaussians, leaf, parent, y, min(share, INHERITED))
+    leaves.majority[leaf] = argmax(leaves.counts[leaf])
     _refresh_all(leaves, leaf)
     return leaf
 
@@ -123,65 +156,91 @@ def close_leaf(leaves: Leaves, leaf: int) -> None:
     leaves.live -= 1
 
 
+@inlined
+def _refresh_class(leaves: Leaves, leaf: int, y: int) -> None:
+    count = leaves.counts[leaf, y]
+    leaves.refresh_due[leaf, y] = count * _STALE
+    leaves.log_counts[leaf, y] = math.log(count) if count > 0 else _ABSENT
+    if count > 0:
+        refresh(leaves.gaussians, leaf, y)
+
+
 @kernel
 def _refresh_all(leaves: Leaves, leaf: int) -> None:
     pool(leaves.gaussians, leaf, leaves.classes)
-    for y in range(leaves.classes):
-        leaves.refresh_due[leaf, y] = leaves.counts[leaf, y] * _STALE
-        if leaves.counts[leaf, y] > 0:
-            refresh(leaves.gaussians, leaf, y)
+    for y in range(leaves.counts.shape[1]):
+        _refresh_class(leaves, leaf, y)
     leaves.pool_due[leaf] = leaves.seen[leaf] * 1.5
 
 
-@inlined
-def trusts_bayes(leaves: Leaves, leaf: int) -> bool:
-    return bool(leaves.bayes_lead[leaf] >= 0)
-
-
-@inlined
-def majority(leaves: Leaves, leaf: int) -> int:
-    return argmax(leaves.counts[leaf][: leaves.classes])
-
-
-@inlined
-def class_mix(leaves: Leaves, leaf: int, proba: F64) -> None:
-    copy_into(proba, leaves.counts[leaf][: len(proba)])
-    normalise(proba)
-
-
 @kernel
-def bayes_scores(leaves: Leaves, leaf: int, x: F64, scores: F64) -> int:
-    """Fill `scores` with naive Bayes' log-weights, and return the best class."""
+def weigh(leaves: Leaves, leaf: int, x: F64) -> None:
+    """Fill `evidence`."""
     counts, gaussians = leaves.counts[leaf], leaves.gaussians
-    for y in range(len(scores)):
-        scores[y] = -math.inf
-        if counts[y] > 0:
-            scores[y] = math.log(counts[y]) + log_density(gaussians, leaf, y)
+    evidence = leaves.evidence[: leaves.classes]
+    standardise(gaussians, leaf, x)
+    for y in range(len(evidence)):
+        evidence[y] = log_density(gaussians, leaf, y) if counts[y] > 0 else 0.0
     if len(leaves.categories.features):
-        class_mix(leaves, leaf, leaves.mix[: len(scores)])
-        add_evidence(leaves.categories, leaf, x, leaves.mix, scores)
-    best = argmax(scores)
-    if scores[best] == -math.inf:
-        scores[:] = 0.0
-    return best
+        copy_into(leaves.mix, counts)
+        normalise(leaves.mix)
+        add_evidence(leaves.categories, leaf, x, leaves.mix, evidence)
+
+
+@inlined
+def _guess(leaves: Leaves, leaf: int, weight: float) -> tuple[int, float]:
+    """The best class for the example last weighed, and its score."""
+    log_counts, evidence = leaves.log_counts[leaf], leaves.evidence
+    best, top = 0, -math.inf
+    for y in range(leaves.classes):
+        score = log_counts[y] + weight * evidence[y]
+        if score > top:
+            best, top = y, score
+    return best, top
+
+
+@inlined
+def leaf_proba(leaves: Leaves, leaf: int, proba: F64) -> None:
+    """A softmax that spares the exponentials of the best class and of the hopeless."""
+    weight, log_counts, evidence = leaves.weight[leaf], leaves.log_counts[leaf], leaves.evidence
+    top, total = _guess(leaves, leaf, weight)[1], 0.0
+    for y in range(len(proba)):
+        gap = log_counts[y] + weight * evidence[y] - top
+        proba[y] = 1.0 if gap == 0 else math.exp(gap) if gap > _HOPELESS else _LEAST_ODDS
+        total += proba[y]
+    for y in range(len(proba)):
+        proba[y] *= 1 / total
 
 
 @kernel
-def teach_leaf(leaves: Leaves, leaf: int, x: F64, y: int, bayes_guess: int) -> bool:
-    """Learn an example, and say whether the leaf would have got it wrong."""
-    majority_guess = majority(leaves, leaf)
-    wrong = (bayes_guess if trusts_bayes(leaves, leaf) else majority_guess) != y
-    if bayes_guess != majority_guess:
-        won = int(bayes_guess == y) - int(majority_guess == y)
-        leaves.bayes_lead[leaf] = leaves.bayes_lead[leaf] * _FADING + won
+def _judge_weights(leaves: Leaves, leaf: int, y: int) -> bool:
+    """Score each weight on the example last weighed; say whether the one in use was wrong."""
+    hits, wrong = leaves.hits[leaf], False
+    for i, weight in enumerate(_WEIGHTS):
+        right = _guess(leaves, leaf, weight)[0] == y
+        hits[i] = hits[i] * _FADING + right
+        wrong |= weight == leaves.weight[leaf] and not right
+    leaves.weight[leaf] = _WEIGHTS[argmax(hits)]
+    return wrong
+
+
+@inlined
+def teach_leaf(leaves: Leaves, leaf: int, x: F64, y: int) -> bool:
+    """Learn the example last weighed, and say whether the leaf would have got it wrong."""
+    majority = leaves.majority[leaf]
+    wrong = majority != y
+    # Scores are linear in the weight: where the two extremes agree, all do.
+    if _guess(leaves, leaf, 1.0)[0] != majority:
+        wrong = _judge_weights(leaves, leaf, y)
     leaves.counts[leaf, y] += 1
+    if leaves.counts[leaf, y] > leaves.counts[leaf, majority]:
+        leaves.majority[leaf] = y
     leaves.seen[leaf] += 1
-    add_values(leaves.gaussians, leaf, y)
+    add_values(leaves.gaussians, leaf, x, y)
     if len(leaves.categories.features):
         add_categories(leaves.categories, leaf, x, y)
     if leaves.seen[leaf] > leaves.pool_due[leaf]:
         _refresh_all(leaves, leaf)
     elif leaves.counts[leaf, y] > leaves.refresh_due[leaf, y]:
-        leaves.refresh_due[leaf, y] = leaves.counts[leaf, y] * _STALE
-        refresh(leaves.gaussians, leaf, y)
+        _refresh_class(leaves, leaf, y)
     return wrong

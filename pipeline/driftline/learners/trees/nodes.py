@@ -53,8 +53,8 @@ def resize_nodes(nodes: Nodes, size: int, nominal: bool, adaptive: bool) -> None
 
 
 @inlined
-def goes_left(nodes: Nodes, node: int, x: F64) -> bool:
-    value, threshold = x[nodes.feature[node]], nodes.threshold[node]
+def _goes_left(nodes: Nodes, node: np.uint64, x: F64) -> bool:
+    value, threshold = x[np.uint64(nodes.feature[node])], nodes.threshold[node]
     if math.isnan(value):
         return bool(nodes.left_share[node] > 0.5)
     if math.isnan(threshold):
@@ -63,16 +63,23 @@ def goes_left(nodes: Nodes, node: int, x: F64) -> bool:
 
 
 @inlined
-def child(nodes: Nodes, node: int, x: F64) -> int:
-    return int(nodes.left[node] if goes_left(nodes, node, x) else nodes.right[node])
+def descend(nodes: Nodes, top: int, x: F64, path: I64) -> int:
+    """Fill `path` from `top` down to a leaf, and return its last position."""
+    node, depth, leaf = np.uint64(top), 0, nodes.leaf
+    path[0] = node
+    while leaf[node] == INNER:
+        node = np.uint64(nodes.left[node] if _goes_left(nodes, node, x) else nodes.right[node])
+        depth += 1
+        path[depth] = node
+    return depth
 
 
 @inlined
-def pass_down(nodes: Nodes, node: int, x: F64) -> int:
-    """`child`, for an example that is being learned."""
-    left = goes_left(nodes, node, x)
-    nodes.left_share[node] += (left - nodes.left_share[node]) * _TRAFFIC_RATE
-    return int(nodes.left[node] if left else nodes.right[node])
+def count_traffic(nodes: Nodes, path: I64, last: int) -> None:
+    left, left_share = nodes.left, nodes.left_share
+    for depth in range(last):
+        node = np.uint64(path[depth])
+        left_share[node] += ((left[node] == path[depth + 1]) - left_share[node]) * _TRAFFIC_RATE
 
 
 @kernel

@@ -10,7 +10,7 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
 from driftline.learners.trees.categories import NO_ENTRY, SET_WORDS, code_of, feature_of
-from driftline.learners.trees.leaves import Leaves, majority
+from driftline.learners.trees.leaves import Leaves
 
 _GRID = 8
 _CANDIDATES = _GRID + 4
@@ -34,6 +34,7 @@ class Search(State):
     below: F64x2
     totals: F64
     ranked: F64x2
+    values_ranked: F64
     ranks: I32
 
 
@@ -43,6 +44,7 @@ def resize_search(search: Search, classes: int, nominal: bool) -> None:
     search.thresholds = np.zeros(_CANDIDATES)
     search.below = np.zeros((_CANDIDATES, classes))
     search.ranked = np.zeros((_RANKS if nominal else 0, classes))
+    search.values_ranked = np.zeros(_RANKS)
     search.ranks = np.zeros(MAX_CODES if nominal else 0, np.int32)
 
 
@@ -109,7 +111,7 @@ def _propose_thresholds(search: Search, leaves: Leaves, leaf: int, f: int) -> bo
     if not least < most:
         return False
     centre = gaussians.pooled_mean[leaf, f]
-    reach = 2.5 * math.sqrt(gaussians.pooled_variance[leaf, f])
+    reach = 2.5 / gaussians.pooled_scale[leaf, f]
     start, stop = max(least, centre - reach), min(most, centre + reach)
     for i in range(_CANDIDATES):
         thresholds[i] = start + (stop - start) * (i + 1) / (_GRID + 1)
@@ -161,10 +163,12 @@ def _search_numeric(search: Search, leaves: Leaves, leaf: int, f: int, size: flo
 @kernel
 def _rank_values(search: Search, leaves: Leaves, leaf: int, feature: int) -> int:
     """Bin a feature's values by their odds for the majority class; return how many there are."""
-    categories, pivot, values = leaves.categories, majority(leaves, leaf), 0
-    search.ranked[:] = 0.0
-    search.totals[:] = 0.0
-    entry = categories.first[leaf]
+    categories, pivot, values = leaves.categories, leaves.majority[leaf], 0
+    for y in range(leaves.classes):
+        search.totals[y] = 0.0
+        for rank in range(_RANKS):
+            search.ranked[rank, y] = search.values_ranked[rank] = 0.0
+    entry = np.int64(categories.first[leaf])
     while entry != NO_ENTRY:
         if feature_of(categories, entry) == feature:
             counts, total = categories.counts[entry], categories.totals[entry]
@@ -173,6 +177,7 @@ def _rank_values(search: Search, leaves: Leaves, leaf: int, feature: int) -> int
             for y in range(leaves.classes):
                 search.ranked[rank, y] += counts[y]
                 search.totals[y] += counts[y]
+            search.values_ranked[rank] += 1
             values += 1
         entry = categories.next_in_leaf[entry]
     return values
@@ -186,18 +191,19 @@ def _search_categorical(
     values = _rank_values(search, leaves, leaf, feature)
     totals, running, left = search.totals[: leaves.classes], search.below[0], search.below[1]
     running[:] = 0.0
-    best, least = 0, math.inf
+    best, least, chosen = np.int64(0), math.inf, 0.0
     for rank in range(_RANKS - 1):
-        added = 0.0
-        for y in range(leaves.classes):
-            running[y] += search.ranked[rank, y]
-            added += search.ranked[rank, y]
-        after = _information_after(running, totals) if added else math.inf
-        if after < least:
-            best, least = rank, after
-            copy_into(left, running)
-    # Choosing the subset gains up to 0.7 nats a value by chance alone.
-    gain = (information(totals) - least - 0.7 * (values - 1)) / size
+        if search.values_ranked[rank]:
+            chosen += search.values_ranked[rank]
+            for y in range(leaves.classes):
+                running[y] += search.ranked[rank, y]
+            # A subset must pay for naming its members, or every field of ids would look telling.
+            naming = _x_log_x(1.0 * values) - _x_log_x(chosen) - _x_log_x(values - chosen)
+            after = _information_after(running, totals) + naming
+            if after < least:
+                best, least = rank, after
+                copy_into(left, running)
+    gain = (information(totals) - least) / size
     if _offer(search, feature, gain, left, totals):
         _name_members(search, leaves, leaf, best)
 
@@ -213,7 +219,7 @@ def _name_members(search: Search, leaves: Leaves, leaf: int, last_rank: int) -> 
             search.left[y], search.right[y] = search.right[y], search.left[y]
     search.threshold = math.nan
     search.members[:] = 0
-    entry = categories.first[leaf]
+    entry = np.int64(categories.first[leaf])
     while entry != NO_ENTRY:
         code = code_of(categories, entry)
         on_left = (search.ranks[code] <= last_rank) != (excess > 0)

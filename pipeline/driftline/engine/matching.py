@@ -115,7 +115,8 @@ def push(index: Index, entry: int) -> None:
 def pop(index: Index) -> None:
     index.heap_size -= 1
     heap, size, at = index.heap, index.heap_size, 0
-    while (child := 2 * at + 1) < size:
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
         if child + 1 < size and due_before(index, heap[child + 1], heap[child]):
             child += 1
         if not due_before(index, heap[child], heap[size]):

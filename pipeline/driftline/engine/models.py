@@ -9,7 +9,7 @@ import numpy as np
 from driftline.engine.plan import Visit
 from driftline.engine.shelf import Shelf
 from driftline.kernels.arrays import I64x2
-from driftline.kernels.envelope import seal, unseal
+from driftline.kernels.envelope import seal, unseal, verify
 from driftline.kernels.state import State
 
 States = tuple[Any, ...]
@@ -40,7 +40,9 @@ class Models:
         self._types: list[type[State]] = [type(state) for state in create()]
         self._changed: set[int] = set()
         self.resident: OrderedDict[int, Model] = OrderedDict()
-        self.count = len(shelf.names(prefix))
+        self.count = len(names := shelf.names(prefix))
+        for name in names:
+            verify(shelf.get(name) or b"", f"The stored model {name}")
 
     def prepare(self, visit: Visit, keys: dict[int, str], capacity: int) -> I64x2:
         """Bring the visit's models into memory and into shape. Gives their states' addresses."""

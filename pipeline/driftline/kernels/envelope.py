@@ -23,6 +23,14 @@ def seal(content: Any) -> bytes:
 
 def unseal(sealed: bytes, what: str, shape: Any = Any) -> Any:
     """Open `sealed` as the type `shape`. `what` names it in an error."""
+    try:
+        return msgspec.msgpack.decode(verify(sealed, what), type=shape)
+    except msgspec.DecodeError as error:
+        raise StoredStateError(f"{what} is corrupt: {error}.") from error
+
+
+def verify(sealed: bytes, what: str) -> bytes:
+    """The MessagePack inside, once the version and the checksum have passed."""
     if len(sealed) <= _HEADER or not sealed.startswith(_MAGIC):
         raise StoredStateError(f"{what} was not written by Driftline.")
     if (version := sealed[_HEADER - 1]) > FORMAT_VERSION:
@@ -30,12 +38,12 @@ def unseal(sealed: bytes, what: str, shape: Any = Any) -> Any:
             f"{what} has format version {version}, and this Driftline reads up to "
             f"{FORMAT_VERSION}. Upgrade Driftline."
         )
+    # A streaming decompressor does not allocate on the word of a damaged size field.
+    frame = zstandard.ZstdDecompressor().decompressobj()
     try:
-        # A streaming decompressor does not allocate on the word of a damaged size field.
-        frame = zstandard.ZstdDecompressor().decompressobj()
         content = frame.decompress(memoryview(sealed)[_HEADER:])
-        if not frame.eof:
-            raise StoredStateError(f"{what} is corrupt: it ends early.")
-        return msgspec.msgpack.decode(content, type=shape)
-    except (zstandard.ZstdError, msgspec.DecodeError) as error:
+    except zstandard.ZstdError as error:
         raise StoredStateError(f"{what} is corrupt: {error}.") from error
+    if not frame.eof:
+        raise StoredStateError(f"{what} is corrupt: it ends early.")
+    return content

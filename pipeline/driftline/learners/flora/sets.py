@@ -117,9 +117,14 @@ def subsumes(items: Items, general: int, special: int) -> bool:
     return True
 
 
+@inlined
+def _misses(items: Items, item: int) -> int:
+    return int(items.matches[item] - items.hits[item])
+
+
 @kernel
 def _drop_subsumed(items: Items) -> None:
-    """Keep only the most general accepted items of each class."""
+    """Drop an accepted item if a more general one of its class has no more counterexamples."""
     for general in range(items.capacity):
         if items.standing[general] != ACCEPTED:
             continue
@@ -128,6 +133,7 @@ def _drop_subsumed(items: Items) -> None:
                 items.standing[special] == ACCEPTED
                 and special != general
                 and items.label[special] == items.label[general]
+                and _misses(items, general) <= _misses(items, special)
                 and subsumes(items, general, special)
             ):
                 remove(items, special)

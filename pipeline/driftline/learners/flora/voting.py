@@ -15,13 +15,13 @@ BIAS_RATE = 0.02
 
 @kernel
 def predict_as_published(model: Model, proba: F64) -> None:
-    """The class whose matching ADES or NDES items cover most; if none matches, the default."""
+    """The class whose matching ADES or NDES items have the best odds; else the default."""
     items = model.items
     proba[:] = 0.0
     proba[model.default_class] = 0.5
     for item in range(items.capacity):
         if has(items.accepted, item) and has(model.matched, item):
-            proba[items.label[item]] += items.hits[item]
+            proba[items.label[item]] += items.hits[item] / (items.matches[item] - items.hits[item] + 1)
     normalise(proba)
 
 

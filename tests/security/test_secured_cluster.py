@@ -7,11 +7,14 @@ from driftline.config import Events
 from driftline.errors import ClusterError
 from driftline.events.records.decoder import RecordDecoder, RegistryUnavailable
 from driftline.streaming.probe import connect
-from tests.kafka.topics import create_topic, publish, unique
+from driftline.streaming.topics import offsets
+from tests.config.pages import section, table
+from tests.kafka.topics import create_topic, eventually, publish, unique
 from tests.onboarding.commands import check, driftline, payments
 from tests.records.decoding import outcomes
 from tests.records.registry import StandInRegistry
 from tests.security.cluster import PASSWORD, USER, secured_cluster, self_signed, token_endpoint
+from tests.streaming.pipelines import Pipeline
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +107,37 @@ def test_a_registry_over_tls_is_trusted_by_its_authority(tmp_path):
             outcomes(RecordDecoder(source, {"url": registry.url}), [record])
         trusting = {"url": registry.url, "ssl.ca.location": str(certificate)}
         assert outcomes(RecordDecoder(source, trusting), [record]) == [{"a": 1}]
+
+
+def test_the_documented_acls_are_enough_for_a_worker_over_scram_and_tls(cluster, tmp_path):
+    sections = {"kafka": cluster.login() | {"debug": "conf"}, "events": {"id": "id"}}
+    sections |= {"labels": {"label": "fraud"}, "worker": {"snapshot_seconds": 0.5}}
+    with Pipeline(cluster.open, tmp_path, **sections) as pipeline:
+        names = {"EVENTS": pipeline.events, "LABELS": pipeline.labels, "NAME.": f"{pipeline.name}."}
+        for kind, name, pattern, operations in table(section("security.md", "ACLs")):
+            if kind == "Transactional id":
+                assert "transactional" in pipeline.start().failure().lower()
+            rights = operations.upper().split(", ")
+            cluster.grant(kind.upper().replace(" ", "_"), names[name], pattern.upper(), rights)
+        events = list(payments(200))
+        publish(cluster.open, pipeline.events, [*events[:100], b"junk"])
+        publish(cluster.open, pipeline.labels, events[:100])
+        assert check(tmp_path, pipeline.config.read_text())[1] is None
+
+        first, predictions = pipeline.start(), pipeline.reader("predictions")
+        predictions.wait_for(100, 240)
+        pipeline.reader("dead-letters").wait_for(1)
+        admin = AdminClient({"bootstrap.servers": cluster.open})
+        eventually(lambda: offsets(admin, f"{pipeline.name}.log", [0], earliest=True)[0] > 0)
+        first.stop()
+
+        publish(cluster.open, pipeline.events, events[100:])
+        second = pipeline.start()
+        assert [record["id"] for record in predictions.wait_for(200)] == [e["id"] for e in events]
+        for command in "status", "explain":
+            assert driftline(command, pipeline.config)[1] is None
+        second.stop()
+        assert PASSWORD not in first.said() + second.said()
+
+        cluster.grant("GROUP", names["NAME."], "PREFIXED", ["DELETE"])
+        assert driftline("reset", pipeline.config, "--yes")[1] is None

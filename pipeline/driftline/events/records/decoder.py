@@ -167,7 +167,7 @@ class RecordDecoder:
         source, size = self._source, len(timestamps)
         absent = [None] * size
         names = [name for name in cells if name != RECORD_KEY and name in self._features]
-        rows = Rows(size, {name: Column.of(cells[name]) for name in names})
+        rows = Rows(size, {name: _column(cells[name]) for name in names})
         if source.label is not None:
             labels = Coded.of_labels(cells.get(source.label, absent))
             rows.labels = Coded(labels.codes, _portable(labels.values))
@@ -228,6 +228,14 @@ def _fill_row(cells: dict[str, list[Any]], row: int, size: int, flat: dict[str, 
             if name not in cells:
                 cells[name] = [None] * size
             cells[name][row] = cell
+
+
+def _column(cells: list[Any]) -> Column:
+    """Flags are common in records, and `Column.of` would spell out each cell of them."""
+    if bool in (type(cells[0]), type(cells[-1])) and set(map(type, cells)) <= {bool, type(None)}:
+        flags = Coded.of(cells)
+        return Column(texts=Coded(flags.codes, list(map(as_text, flags.values))))
+    return Column.of(cells)
 
 
 def _portable(cells: list[Any]) -> list[Any]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     TopicCollection,
@@ -15,20 +14,17 @@ from driftline.config import Config
 from driftline.streaming import clients
 from driftline.streaming.onboarding.finding import Finding
 from driftline.streaming.onboarding.sampling import SECONDS
+from driftline.streaming.topics import ask_group_offsets, group_id, own_topics
 
-_OWN_TOPICS = {
-    "log": {AclOperation.READ, AclOperation.WRITE, AclOperation.DELETE},
-    "state": {AclOperation.READ, AclOperation.WRITE},
-    "predictions": {AclOperation.WRITE},
-    "drift": {AclOperation.WRITE},
-    "metrics": {AclOperation.WRITE},
-    "dead-letters": {AclOperation.WRITE},
-}
+_BESIDES_WRITE = {"log": {AclOperation.READ, AclOperation.DELETE}, "state": {AclOperation.READ}}
 
 
 def check_permissions(config: Config, metadata: ClusterMetadata) -> Iterator[Finding]:
     admin = clients.admin(config.kafka, {"log_level": 0})
-    needs = {config.topic(role): rights for role, rights in _OWN_TOPICS.items()}
+    needs = {
+        config.topic(role): {AclOperation.WRITE, *_BESIDES_WRITE.get(role, ())}
+        for role in own_topics(config)
+    }
     present = [topic for topic in needs if topic in metadata.topics]
     absent = [topic for topic in needs if topic not in metadata.topics]
     problems = [
@@ -87,8 +83,6 @@ def _cannot_use(admin: AdminClient, needs: dict[str, set[AclOperation]]) -> Iter
 
 
 def _cannot_join(admin: AdminClient, config: Config) -> Iterator[str]:
-    group = config.topic("workers")
-    request = [ConsumerGroupTopicPartitions(group)]
-    error = _refusal(admin.list_consumer_group_offsets(request, request_timeout=SECONDS)[group])
+    error = _refusal(ask_group_offsets(admin, config))
     if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-        yield f"Grant this user Read on the consumer group {group}."
+        yield f"Grant this user Read on the consumer group {group_id(config)}."

@@ -72,5 +72,19 @@ class Reader:
         eventually(lambda: len(self.poll()) >= count, seconds, every=0)
         return self.values()
 
+    def everything(self, raw=False):
+        """All that has been committed so far."""
+        self.poll(0)
+        assigned = self.consumer.assignment()
+        ends = {p.partition: self.consumer.get_watermark_offsets(p, 60) for p in assigned}
+
+        def reached():
+            self.poll(0.05)
+            spans = [(p.offset, *ends[p.partition]) for p in self.consumer.position(assigned)]
+            return all(offset >= end or start == end for offset, start, end in spans)
+
+        eventually(reached, every=0)
+        return self.messages if raw else self.values()
+
     def values(self):
         return [json.loads(m.value()) for m in self.messages if m.value() is not None]

@@ -8,6 +8,8 @@ import sys
 import urllib.error
 import urllib.request
 
+from confluent_kafka.admin import AdminClient
+
 from tests.kafka.topics import Reader, create_topic, eventually, unique
 
 DRIFTLINE = (sys.executable, "-m", "driftline")
@@ -115,6 +117,10 @@ class Pipeline:
     def command(self, name, *options, typed=""):
         command = [*DRIFTLINE, name, self.config, *options]
         return subprocess.run(command, input=typed, capture_output=True, text=True, timeout=240)
+
+    def partition_count(self, topic):
+        admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 0})
+        return len(admin.list_topics(topic, timeout=120).topics[topic].partitions)
 
     def reader(self, role):
         return Reader(self.brokers, f"{self.name}.{role}")

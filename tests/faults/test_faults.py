@@ -1,0 +1,105 @@
+"""Nothing is lost or doubled, whatever happens to workers and brokers."""
+
+import random
+import time
+
+import pytest
+
+from tests.faults.campaign import Campaign, worker_faults
+from tests.faults.load import SECTIONS, Load, Result
+from tests.kafka.broker import JavaCluster
+from tests.streaming.pipelines import Pipeline
+
+LONG = [pytest.mark.long, pytest.mark.timeout(3600)]
+
+
+def backlog(brokers, folder, events, faults=None, sabotage=()):
+    """One partition a topic, filled beforehand. Without `faults`, a plain worker reads it."""
+    with Pipeline(brokers, folder, **SECTIONS) as pipeline:
+        load = Load(pipeline, seed=1)
+        load.send(events)
+        load.finish()
+        if faults:
+            campaign = Campaign(pipeline, seed=1, sabotage=sabotage).run(faults)
+            print(f"{campaign.inflicted.total()} faults: {dict(campaign.inflicted)}")
+            for worker in campaign.fleet:
+                worker.kill()
+        pipeline.start()
+        return Result(load)
+
+
+def live(brokers, folder, faults, cluster=None):
+    """Several partitions a topic, written to all the while."""
+    with Pipeline(brokers, folder, 4, 3, **SECTIONS) as pipeline:
+        load, fed = Load(pipeline, seed=2), [0]
+
+        def feed():
+            if time.monotonic() - fed[0] > 0.5:
+                load.send(300)
+                fed[0] = time.monotonic()
+
+        campaign = Campaign(pipeline, 2, feed, cluster=cluster).run(faults)
+        print(f"{campaign.inflicted.total()} faults: {dict(campaign.inflicted)}")
+        load.finish()
+        return Result(load)
+
+
+def shuffled(faults, seed):
+    return random.Random(seed).sample(faults, len(faults))
+
+
+@pytest.mark.parametrize(
+    ("events", "faults"),
+    [
+        pytest.param(
+            50_000, ["kill snapshot", "kill before-commit", "kill_in_restore"], id="short"
+        ),
+        pytest.param(900_000, shuffled(worker_faults() * 3, 1), id="long", marks=LONG),
+    ],
+)
+def test_with_one_partition_faults_change_no_prediction_and_no_drift_event(
+    kafka, tmp_path, events, faults
+):
+    calm, stormy = backlog(kafka, tmp_path, events), backlog(kafka, tmp_path, events, faults)
+    assert calm.faults() == stormy.faults() == set()
+    assert calm.drifts
+    assert stormy.answers() == calm.answers()
+
+
+def test_nothing_is_lost_or_doubled_as_workers_and_partitions_come_and_go(kafka, tmp_path):
+    faults = ["zombie before-offsets", "add_partition events", "scale 3", "kill", "scale 1"]
+    assert live(kafka, tmp_path, [*faults, "expire_offsets"]).faults() == set()
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3600)
+def test_nothing_is_lost_or_doubled_on_three_brokers_that_fail_too(kafka_jars, tmp_path):
+    others = ["add_partition events", "add_partition labels", "restart_broker", "lose_broker"]
+    faults = []
+    for seed, size in enumerate((1, 3, 2)):
+        faults += [f"scale {size}", *shuffled(worker_faults() + others, seed), "scale 1"]
+    with JavaCluster(3) as cluster:
+        result = live(cluster.bootstrap, tmp_path, [*faults, "lose_cluster 60", "kill"], cluster)
+        assert result.faults() == set()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("sabotage", "broken"),
+    [
+        ("offsets-outside", "lost"),
+        ("predictions-outside", "doubled"),
+        ("forget-counts", "miscounted"),
+        ("forget-waiting-labels", "mislabelled"),
+        ("forget-models", "different"),
+    ],
+)
+def test_each_check_fails_when_its_guarantee_is_broken_on_purpose(
+    kafka, tmp_path, sabotage, broken
+):
+    faults = ["kill after-commit", "kill snapshot", "kill before-commit", "kill before-commit"]
+    result = backlog(kafka, tmp_path, 50_000, faults, [sabotage])
+    if broken == "different":
+        assert result.answers() != backlog(kafka, tmp_path, 50_000).answers()
+    else:
+        assert broken in result.faults()

@@ -19,7 +19,6 @@ from driftline.evaluation.report.page import render
 from driftline.events.files.base import DataFile, Spelling
 from driftline.events.files.reader import open_file, spelt_as_in
 from driftline.events.rows import Rows
-from driftline.events.schema import MAX_CLASSES
 
 
 @dataclass(kw_only=True)
@@ -76,6 +75,7 @@ class Job:
         batches, left_out = data.rows(config.events), dict[str, str]()
         if self.config is None:
             batches, left_out = without_ids_and_times(batches)
+            data.unwanted = set(left_out)
         if self.label_delay or config.events.time is None:
             return timeline.numbered(batches), left_out
         batches = timeline.timed(batches, config.events.time, str(data.path))
@@ -94,11 +94,6 @@ def _check(result: Result, data: DataFile, config: Config) -> None:
     if label is not None and config.labels is None and not result.labels:
         hint = "Name the label with --label." if label in data.names else suggest(label, data.names)
         raise InputError(f"No row of {data.path} has a label in {label!r}. {hint}")
-    if len(result.classes) >= MAX_CLASSES:
-        raise InputError(
-            f"{label or 'The label'} takes {MAX_CLASSES:,} or more different values, which is "
-            "the limit on classes. Name a column of categories with --label."
-        )
 
 
 def _is_same(one: Path, other: Path) -> bool:

@@ -14,8 +14,9 @@ from driftline.engine.engine import Engine, Outcome, compile_kernels
 from driftline.engine.join import NEVER, JoinRules
 from driftline.engine.keys import by_shard
 from driftline.engine.scores import Scores
+from driftline.errors import InputError
 from driftline.events.rows import Rows
-from driftline.events.schema import Schema
+from driftline.events.schema import MAX_CLASSES, Schema
 from driftline.events.values import as_text
 from driftline.kernels.arrays import I64
 
@@ -157,6 +158,11 @@ class Backtest:
         self, engine: Engine, rows: Rows, places: I64, clocks: I64, watermark: int
     ) -> Iterator[Answer]:
         for plan in engine.plans(rows, clocks, watermark):
+            if len(engine.schema.classes) == MAX_CLASSES:
+                raise InputError(
+                    f"{self._config.events.label or 'The label'} takes {MAX_CLASSES:,} or more "
+                    "values, too many for classes. Name a column of categories with --label."
+                )
             verdicts = []
             for lane in engine.lanes:
                 started = time.thread_time()

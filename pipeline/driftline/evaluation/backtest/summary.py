@@ -106,6 +106,8 @@ def notes(result: Result) -> list[str]:
         said.append(
             f"Predicted but not scored, for want of a label: {counted(unlabelled, 'event')}."
         )
+    if len(result.classes) > max(result.labels / 2, _MOST_LISTED):
+        said.append("Most labels stand only once. Name a column of categories with --label.")
     if not result.features:
         said.append("There is no feature to learn from. Check the file's separator and columns.")
     return said

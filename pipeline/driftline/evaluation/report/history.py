@@ -1,5 +1,6 @@
 """What a report needs to remember of a run, in memory that does not grow with its length."""
 
+import math
 from collections import Counter, deque
 from dataclasses import dataclass
 
@@ -14,8 +15,9 @@ from driftline.evaluation.backtest.run import Answer, Step
 from driftline.kernels.arrays import F64, I64
 
 BINS = 512
-MOST_CHANGES = 8
-_RULES = 5
+MOST_CHANGES = 6
+_RULES = 3
+_SETTLING_EVENTS = 3000
 _LOOKS_KEPT = 64
 _LABELS_A_POINT = 20
 
@@ -69,6 +71,7 @@ class RuleLog:
         self.changes: list[Change] = []
         self._looks: deque[tuple[int, list[Rule]]] = deque(maxlen=_LOOKS_KEPT)
         self._open: Change | None = None
+        self._settled = math.inf
 
     @property
     def latest(self) -> list[Rule]:
@@ -77,19 +80,25 @@ class RuleLog:
     def look(self, lane: Lane, step: Step) -> None:
         explanation = lane.explain(0)
         rules = explanation.rules[:_RULES] if explanation else []
-        own = [drift for _, drift in step.drifts if drift.learner == lane.name]
-        if self._open and not (own and own[0].phase == "detected"):
+        seen = step.first + step.events
+        for drift in (drift for _, drift in step.drifts if drift.learner == lane.name):
+            if drift.phase == "detected":
+                self._begin(drift)
+            else:
+                self._settled = drift.index + _SETTLING_EVENTS
+        if self._open:
             self._open.after = rules
-        for drift in own:
-            self._open = self._begin(drift, rules) if drift.phase == "detected" else None
-        self._looks.append((step.first + step.events, rules))
+            self._open = self._open if seen < self._settled else None
+        self._looks.append((seen, rules))
 
-    def _begin(self, drift: DriftEvent, rules: list[Rule]) -> Change:
+    def _begin(self, drift: DriftEvent) -> None:
         onset = drift.index - drift.details.get("labels", 0)
-        earlier = [then for seen, then in self._looks if seen <= onset]
-        change = Change(drift, earlier[-1] if earlier else [], rules)
-        self.changes = sorted([*self.changes, change], key=lambda c: -c.drift.size)[:MOST_CHANGES]
-        return change
+        before = next((rules for seen, rules in reversed(self._looks) if seen <= onset), [])
+        if self._open and onset > self._open.drift.index:
+            self._open.after = before
+        self._open, self._settled = Change(drift, before, []), math.inf
+        ranked = sorted([*self.changes, self._open], key=lambda change: -change.drift.size)
+        self.changes = ranked[:MOST_CHANGES]
 
 
 class History:

@@ -31,12 +31,12 @@ def render(name: str, result: Result, history: History) -> str:
         tag("p.lead", f"Driftline backtest: {headline(result)}, {counted(len(detected), 'drift')}"),
         _section(title, chart(result, history.curves, shown), *_scores(result)),
         _section("What changed", *_drift_list(result, shown, len(detected))),
-        _section("Rules before and after", *_rules(history)),
         tag(
             "div.pair",
             _section("Features by drift", *_features(result, detected)),
             _section("Confusion matrix", *_confusion(result, history)),
         ),
+        _section("Rules before and after", *_rules(history)),
         _section("Notes", *(tag("p", note) for note in notes(result))),
     ]
     style = Markup(files("driftline.evaluation.report").joinpath("style.css").read_text())
@@ -114,7 +114,7 @@ def _rules(history: History) -> Iterator[Markup]:
         yield tag(
             "p.quiet",
             f"The first rules of {name} around its largest drifts, with how many recent events "
-            "each covered and how often it was right. Rules in grey stand on both sides.",
+            "each covered and how often it was right. Grey ones stayed.",
         )
         yield tag("table.rules", _row("Event", "Before", "After", cell="th"), *rows)
         return

@@ -55,6 +55,8 @@ class DataFile(ABC):
         """Fields whose first value would give them the wrong type, with the right one."""
         self.skipped: Counter[str] = Counter()
         """How many lines were no event, by reason."""
+        self.unwanted: set[str] = set()
+        """Features that a format may leave out of the rows still to come, to save time."""
 
     @abstractmethod
     def rows(self, source: Events | Labels) -> Iterator[Rows]:

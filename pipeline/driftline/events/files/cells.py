@@ -15,8 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftline.errors import InputError
 from driftline.events.files.columnar import Field, as_numpy, dictionary
-from driftline.events.files.numbers import other_mark, plain_number
+from driftline.events.files.numbers import plain_number
 from driftline.events.rows import Coded, Column
 from driftline.events.values import MISSING_WORDS, Value
 
@@ -57,7 +58,7 @@ class TextField(Field):
 class NumberField(TextField):
     """A column of numbers. Whatever else it holds stays text, for the schema to count."""
 
-    def __init__(self, decimal: str = ".", unit: str = "") -> None:
+    def __init__(self, decimal: str | None = ".", unit: str = "") -> None:
         super().__init__(_NO_NUMBER)
         self._decimal, self._unit = decimal, unit
         self._plain = decimal == "."
@@ -82,9 +83,9 @@ class NumberField(TextField):
             except pa.ArrowInvalid:
                 self._plain = False  # a failed cast is slow, so tidy first from now on
         array = pc.utf8_trim_whitespace(array)
+        if self._decimal != "." and pc.any(pc.match_substring(array, ".")).as_py():
+            return None
         if self._decimal == ",":
-            if pc.any(pc.match_substring(array, ".")).as_py():
-                return None
             array = pc.replace_substring(array, ",", ".")
         gaps = pc.is_in(pc.ascii_lower(array), text_array(sorted(_NO_NUMBER)))
         try:
@@ -97,14 +98,15 @@ class NumberField(TextField):
             return super()._natural(text)
         if not math.isfinite(number := float(plain)):
             return None
-        if _PADDED_CODE.fullmatch(plain):
-            return plain
-        return int(plain) if plain.lstrip("+-").isdigit() else number
+        if not plain.lstrip("+-").isdigit():
+            return number
+        # Ids such as 007, and those too long for 64 bits, keep their spelling.
+        return plain if _PADDED_CODE.fullmatch(plain) or abs(number) >= 2**63 else int(plain)
 
 
-def choose_field(sample: Sequence[str], decimal: str) -> tuple[Field, str | None]:
+def choose_field(sample: Sequence[str], decimal: str | None) -> tuple[Field, str | None]:
     """A reader for a column that starts with these cells, and its type if the first misleads."""
-    cells = [cell for cell in sample if cell.lower() not in _NO_NUMBER]
+    cells = [cell for cell in sample if cell == "none" or cell.lower() not in _NO_NUMBER]
     units = {match[1] if (match := _UNIT.fullmatch(cell)) else "" for cell in cells}
     unit = units.pop() if len(units) == 1 else ""
     is_number = [_number(cell.removesuffix(unit), decimal) is not None for cell in cells]
@@ -122,9 +124,17 @@ def text_array(cells: Sequence[str]) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(cells), buffers)
 
 
-def _number(text: str, decimal: str) -> str | None:
+def _number(text: str, decimal: str | None) -> str | None:
     """A cell that only the other mark can read, such as 12.5 among commas, is read that way."""
-    return plain_number(text, decimal) or plain_number(text, other_mark(decimal))
+    if decimal is not None:
+        return plain_number(text, decimal) or plain_number(text, "," if decimal == "." else ".")
+    point, comma = plain_number(text, "."), plain_number(text, ",")
+    if point and comma and point != comma:
+        raise InputError(
+            f"{text!r} may have a decimal mark or a thousands mark, and the file's first numbers "
+            "do not settle it. Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return point or comma
 
 
 def _recode(texts: Coded, values: list[Any]) -> Coded:

@@ -75,7 +75,8 @@ class ColumnarFile(DataFile):
                 "Leave some out with events.include or events.exclude in a config."
             )
         for block in self.blocks():
-            rows = Rows(_size(block), {n: self.fields[n].column(block[n]) for n in features})
+            wanted = (name for name in features if name not in self.unwanted)
+            rows = Rows(_size(block), {n: self.fields[n].column(block[n]) for n in wanted})
             self._add_roles(rows, block, source)
             yield rows
 

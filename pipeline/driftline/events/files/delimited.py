@@ -60,7 +60,7 @@ class CsvFile(ColumnarFile):
         self._totals = _TOTALS - {cells[0] for cells in layout.sample[:-1]}
         self._positions: dict[str, int] = {}
         self.fields = {}
-        decimal = spelling.decimal or find_decimal(path, layout)
+        decimal = spelling.decimal or find_decimal(layout)
         for position, (written, *cells) in enumerate(
             zip(layout.header, *layout.sample, strict=True)
         ):

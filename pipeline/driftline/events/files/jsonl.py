@@ -1,6 +1,7 @@
 """JSON Lines, read by the decoder that reads a topic."""
 
 import io
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -65,9 +66,10 @@ def _lines(chunk: str) -> list[bytes]:
 
 
 def _names(lines: list[bytes]) -> list[str]:
+    """The commonest fields come last, so that a rare one is not taken for the label."""
     envelopes = Envelopes(Events(topic="file"))
-    names: dict[str, object] = {}
+    counts: Counter[str] = Counter()
     for line in lines:
         with suppress(DeadLetter, Skipped, RecursionError):
-            names |= leaves(envelopes.open(parse_json(line)))
-    return list(names)
+            counts.update(leaves(envelopes.open(parse_json(line))).keys())
+    return sorted(counts, key=lambda name: 2 * counts[name] > len(lines))

@@ -71,14 +71,11 @@ def find_layout(path: Path, start: str) -> Layout:
     return Layout(separator, header.cells, last_above.end, sample)
 
 
-def find_decimal(path: Path, layout: Layout) -> str:
+def find_decimal(layout: Layout) -> str | None:
+    """None if it takes a later number to tell, and there is no reason to expect a point."""
     mark, ambiguous = weigh_marks(cell for cells in layout.sample for cell in cells)
-    if mark is None and ambiguous and (layout.separator == ";" or "," in ambiguous):
-        raise InputError(
-            f"{path}: {ambiguous!r} may have a decimal mark or a thousands mark, and no other "
-            "number settles it. Name the decimal mark with --decimal . or --decimal ,"
-        )
-    return mark or ("," if layout.separator == ";" else ".")
+    in_doubt = layout.separator == ";" or "," in (ambiguous or "")
+    return mark or (None if in_doubt else ".")
 
 
 def _sample(start: str, separator: str) -> list[Line]:

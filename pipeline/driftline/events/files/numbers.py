@@ -41,10 +41,6 @@ def plain_number(text: str, decimal: str) -> str | None:
     return f"{'-' if negative else ''}{whole or 0}{fraction}{parts['exponent'] or ''}"
 
 
-def other_mark(decimal: str) -> str:
-    return "," if decimal == "." else "."
-
-
 def weigh_marks(cells: Iterable[str]) -> tuple[str | None, str | None]:
     """The decimal mark that the cells show, if any, and a cell that either mark would read."""
     votes, ambiguous = {".": 0, ",": 0}, None

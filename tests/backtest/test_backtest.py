@@ -1,0 +1,179 @@
+import csv
+import re
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from driftgen import stream
+from driftgen.files import write
+from driftline.errors import DriftlineError
+from driftline.evaluation.backtest import timeline
+from driftline.events.files import base
+from tests.backtest.running import backtest, driftline, generate
+from tests.files.reading import save
+from tests.streams import DATA, needs_data
+
+FLORA = ("--learner", "flora4")
+JOIN = """
+[events]
+id = "id"
+time = "time"
+[labels]
+deadline = "1s"
+"""
+
+
+@pytest.fixture(scope="module")
+def payments(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "payments.csv"
+    return generate(path, "payments", 20_000, "--period", 6000)
+
+
+def rows_of(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_true_changes_are_reported_and_ids_and_times_raise_nothing(payments):
+    result = backtest(payments, *FLORA)
+    assert (result["events"], result["label"]) == (20_000, "fraud")
+    assert set(result["left_out"]) == {"id", "time"}
+    assert result["learners"]["flora4"]["accuracy"] > 0.97
+    concepts = [d["index"] for d in result["drifts"] if d["kind"] == "concept"]
+    assert concepts == pytest.approx([6250, 12_250, 18_250], abs=250)
+    assert [d["feature"] for d in result["drifts"] if d["kind"] == "feature"] == ["amount"]
+    assert {d["phase"] for d in result["drifts"]} == {"detected"}
+    assert {d["phase"] for d in result["recoveries"]} == {"recovered"}
+
+
+def test_the_scores_are_scikit_learns_for_the_written_predictions(payments, tmp_path):
+    found = backtest(payments, *FLORA, "--predictions", tmp_path / "out.csv")["learners"]["flora4"]
+    rows = rows_of(tmp_path / "out.csv")
+    actual, predicted = ([row[name] for row in rows] for name in ("label", "flora4"))
+    assert predicted[0] == ""
+    assert found["accuracy"] == pytest.approx(metrics.accuracy_score(actual, predicted))
+    assert found["kappa"] == pytest.approx(metrics.cohen_kappa_score(actual, predicted))
+    precision, recall, *_ = metrics.precision_recall_fscore_support(
+        actual, predicted, labels=["true", "false"]
+    )
+    assert found["balanced_accuracy"] == pytest.approx(recall.mean())
+    assert found["classes"]["true"]["precision"] == pytest.approx(precision[0])
+
+
+def test_the_table_shows_the_rare_class_beside_the_baselines(payments):
+    shown = driftline("backtest", payments, *FLORA).stdout
+    assert "Precision of true  Recall of true" in shown
+    assert re.search(r"majority \(baseline\) +\d\d\.\d% +50\.0% +0\.000 +- +0\.0%", shown)
+    assert "`amount` median rose" in shown
+
+
+def test_a_label_is_learned_only_after_the_delay(tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "CHUNK_CHARACTERS", 64)
+    path = save(tmp_path, "x,label\n" + "".join(f"1,{row}\n" for row in range(50)))
+    out = tmp_path / "out.csv"
+    result = backtest(path, "--learner", "no-change", "--label-delay", 3, "--predictions", out)
+    assert [row["no-change"] for row in rows_of(out)] == [""] * 4 + list(map(str, range(46)))
+    assert result["labels"] == 50
+
+
+@needs_data
+def test_the_baselines_have_their_published_accuracy():
+    baselines = backtest(DATA / "elec2.csv.gz", *FLORA)["baselines"]
+    assert [round(100 * one["accuracy"], 1) for one in baselines.values()] == [85.3, 57.5]
+
+
+def test_each_key_has_a_model_of_its_own_and_rows_keep_their_order(tmp_path):
+    keys, labels = np.random.default_rng(0).integers(0, [[30], [5]], (2, 900))
+    write(path := tmp_path / "keyed.csv", [{"Shop": keys, "x": keys, "label": labels}])
+    config = save(tmp_path, '[events]\nkey = "shop"\nlabel = "LABEL"', "keyed.toml")
+    options = "--learner", "no-change", "--predictions", tmp_path / "out.csv"
+    assert backtest(path, "--config", config, *options)["models"] == 30
+    latest, expected = {}, []
+    for key, label in zip(keys, labels, strict=True):
+        expected.append(latest.get(key, ""))
+        latest[key] = str(label)
+    assert [row["no-change"] for row in rows_of(tmp_path / "out.csv")] == expected
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_labels_file_gives_what_the_same_delay_in_rows_does(tmp_path, monkeypatch, shuffled):
+    monkeypatch.setattr(base, "CHUNK_CHARACTERS", 20_000)
+    monkeypatch.setattr(timeline, "SORTED_LABELS", 10**6 if shuffled else 500)
+    labels, outputs = tmp_path / "labels.csv", [tmp_path / "rows.csv", tmp_path / "time.csv"]
+    whole = generate(tmp_path / "whole.csv", "payments", 3000)
+    events = generate(
+        tmp_path / "e.jsonl", "payments", 3000, "--labels-out", labels, "--label-delay", 70
+    )
+    header, *lines = labels.read_text().splitlines()
+    labels.write_text("\n".join([header, *(sorted(lines) if shuffled else lines)]))
+    config = save(tmp_path, JOIN + 'label = "fraud"', "late.toml")
+    backtest(whole, *FLORA, "--label-delay", 70, "--predictions", outputs[0])
+    joined = backtest(
+        events, *FLORA, "--config", config, "--labels", labels, "--predictions", outputs[1]
+    )
+    assert (joined["events"], joined["join"]["matched"]) == (3000, 3000)
+    by_rows, by_time = ([row["flora4"] for row in rows_of(path)] for path in outputs)
+    assert by_rows == by_time
+
+
+def test_unreported_events_get_the_default_class_only_once_their_deadline_has_passed(tmp_path):
+    batch = stream("payments").take(5000)
+    write(events := tmp_path / "events.parquet", [batch.columns])
+    reported = {name: batch.columns[name][batch.labels] for name in ("id", "time")}
+    write(labels := tmp_path / "chargebacks.csv", [reported])
+    config = save(tmp_path, JOIN + "value = true\ndefault = false", "late.toml")
+    result = backtest(events, *FLORA, "--config", config, "--labels", labels)
+    assert (result["labels"], result["join"]["waiting"]) == (3999, 1001)
+    assert result["learners"]["flora4"]["classes"]["true"]["labels"] == batch.labels[:3999].sum()
+
+
+def test_a_config_without_a_label_only_monitors(payments, tmp_path):
+    config = save(tmp_path, '[events]\ninclude = ["Amount", "items"]', "monitor.toml")
+    result = backtest(payments, "--config", config, "--report", tmp_path / "out.html")
+    assert result["learners"] == {}
+    assert [drift["feature"] for drift in result["drifts"]] == ["amount"]
+
+
+def test_unreadable_cells_are_counted_with_the_fix_and_escape_codes_stay_text(tmp_path):
+    path = save(tmp_path, "x,label\n" + "1,a\n" * 20 + "oops,\x1b[2J\nagain,a\n")
+    result = driftline("backtest", path, "--learner", "majority")
+    assert re.search(r"2 cells.*\"x\" = \"categorical\" under \[events.types\]", result.stderr)
+    assert "Recall of \\u001b[2J" in result.stdout
+
+
+def test_predictions_run_no_formula_and_keep_ordinary_labels(tmp_path):
+    labels = ["=1+1", "@SUM(A1)", "-2+3", "-1", "+", "<=50K", "a, b", "end"]
+    path = save(tmp_path, "x,label\n" + "".join(f'1,"{label}"\n' for label in labels))
+    backtest(path, "--learner", "no-change", "--predictions", tmp_path / "out.csv")
+    written = [row["no-change"] for row in rows_of(tmp_path / "out.csv")]
+    assert written == ["", "'=1+1", "'@SUM(A1)", "'-2+3", "-1", "+", "<=50K", "a, b"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("data.csv --label frad", "no column 'frad' for the label. Did you mean 'fraud'"),
+        ("data.jsonl --label frad", "has a label in 'frad'. Did you mean 'fraud'"),
+        ("data.csv --learner flora5", "no learner type 'flora5'"),
+        ("data.csv --predictions data.csv", "would be overwritten"),
+        ("data.csv --predictions absent/out.csv", "Cannot write absent/out.csv"),
+        ("data.csv --report absent/out.html", "Cannot write absent/out.html"),
+        ("data.csv --labels data.jsonl", r"needs a --config with a \[labels\]"),
+        ("data.csv --config time.toml", "'01/02/2026' in the column 'day'.*ISO 8601"),
+        ("absent.csv", "Cannot read absent.csv"),
+        ("sheet.xlsx", "Save the sheet as CSV"),
+        ("header.csv", "no rows of data"),
+        ("prices.csv", "too many for classes"),
+    ],
+)
+def test_a_usual_mistake_gets_its_cause_and_fix(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    data = save(tmp_path, content := "day,fraud\n01/02/2026,true\n")
+    save(tmp_path, '{"x": 1, "fraud": true}', "data.jsonl")
+    save(tmp_path, "x,fraud\n", "header.csv")
+    save(tmp_path, "x,price\n" + "".join(f"1,{n}.5\n" for n in range(2000)), "prices.csv")
+    save(tmp_path, '[events]\ntime = "day"', "time.toml")
+    with pytest.raises(DriftlineError, match=message):
+        backtest(*options.split(), "--learner", "majority")
+    assert data.read_text() == content

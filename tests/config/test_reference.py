@@ -74,4 +74,4 @@ def test_the_docs_list_every_dead_letter_reason_and_the_true_limits():
     stated = [row[1].split()[0] for row in table(section("formats.md", "Limits"))]
     record = limits.MAX_BYTES // 2**20, limits.MAX_DEPTH, limits.MAX_FIELDS, limits.MAX_NAME
     stream = schema.MAX_FEATURES, schema.MAX_CLASSES, schema.NAMED_CODES, values.LONGEST_TEXT
-    assert stated == [f"{limit:,}" for limit in (*record, *stream)]
+    assert stated == [f"{limit:,}" for limit in (*record, limits.MAX_ID, *stream)]

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.config import Labels
-from driftline.events.records.limits import MAX_BYTES, MAX_DEPTH, MAX_FIELDS, MAX_NAME
+from driftline.events.records.limits import MAX_BYTES, MAX_DEPTH, MAX_FIELDS, MAX_ID, MAX_NAME
 from tests.records.decoding import WRITTEN, decoder, one, outcomes
 
 USUAL = {"a": 1.5, "b": "x", "c": {"d": 2}}
@@ -47,6 +47,19 @@ def test_labels_and_ids_keep_their_json_types():
 
 def test_an_id_past_64_bits_becomes_exact_text():
     assert one({"i": 2**70}, id="i") == {"#id": str(2**70)}
+
+
+@pytest.mark.parametrize("role", ["id", "key"])
+def test_an_id_or_key_too_long_to_repeat_in_a_prediction_is_a_dead_letter(role):
+    records = [{"f": "x" * MAX_ID}, {"f": "x" * (MAX_ID + 1)}, {"f": 1}, {"f": [1] * MAX_ID}]
+    found = outcomes(decoder(**{role: "f"}), records)
+    assert [type(outcome) for outcome in found] == [dict, tuple] * 2
+    assert found[1][0] == "too_large"
+
+
+def test_flags_are_categories():
+    rows = outcomes(decoder(), [{"f": True}, {}, {"f": False}])
+    assert rows == [{"f": "true"}, {}, {"f": "false"}]
 
 
 def test_an_empty_object_is_an_event_with_the_empty_key():

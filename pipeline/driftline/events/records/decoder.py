@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from driftline.config import RECORD_KEY, ClientSettings, Events, Labels
 from driftline.events.fields import Selection, role_fields
 from driftline.events.records.envelopes import Envelopes
+from driftline.events.records.faults import faults
 from driftline.events.records.formats import parser
 from driftline.events.records.keys import read_key
 from driftline.events.records.limits import MAX_BYTES, leaves, too_deep, too_large
@@ -22,7 +23,7 @@ from driftline.events.records.outcomes import DeadLetter, RegistryUnavailable, S
 from driftline.events.records.shape import Shape
 from driftline.events.rows import Coded, Column, Rows
 from driftline.events.times import parse_times
-from driftline.events.values import as_text, class_name
+from driftline.events.values import as_text
 
 __all__ = ["Decoded", "RecordDecoder", "RegistryUnavailable"]
 
@@ -142,10 +143,14 @@ class RecordDecoder:
 
     def _add_part(self, positions: NDArray[np.intp], batch: _Batch) -> None:
         rows = self._rows(self._cells(positions, batch), batch.timestamps[positions])
-        if isinstance(self._source, Labels):
-            complete = self._check_labels(rows, positions, batch.result)
-            if not complete.all():
-                positions, rows = positions[complete], rows.take(np.flatnonzero(complete))
+        sound = np.ones(rows.size, np.bool_)
+        for faulty, reason, message in faults(rows, self._source):
+            batch.result.dead += [
+                (at, reason, message) for at in positions[faulty & sound].tolist()
+            ]
+            sound &= ~faulty
+        if not sound.all():
+            positions, rows = positions[sound], rows.take(np.flatnonzero(sound))
         if rows.size:
             batch.result.parts.append((positions, rows))
 
@@ -181,30 +186,6 @@ class RecordDecoder:
             rows.keys = _model_keys(cells.get(source.key, absent))
         rows.times = _event_times(cells.get(source.time) if source.time else None, timestamps)
         return rows
-
-    def _check_labels(
-        self, rows: Rows, positions: NDArray[np.intp], result: Decoded
-    ) -> NDArray[np.bool_]:
-        """Which label records can be joined. The others become dead letters."""
-        assert rows.ids is not None
-        assert rows.labels is not None
-        blank = [class_name(label) is None for label in rows.labels.values]
-        lacks = {
-            "id": np.array([id_ is None for id_ in rows.ids]),
-            "label": rows.labels.lookup(blank, True, np.bool_),
-        }
-        if rows.keys is not None:
-            lacks["key"] = rows.keys.lookup([not key for key in rows.keys.values], True, np.bool_)
-        complete = np.ones(rows.size, np.bool_)
-        for role, lacking in lacks.items():
-            message = (
-                f"The label record has nothing in {getattr(self._source, role)!r}. "
-                f"Set labels.{role} to the field that holds its {role}."
-            )
-            lost = positions[lacking & complete].tolist()
-            result.dead += [(position, "incomplete_label", message) for position in lost]
-            complete &= ~lacking
-        return complete
 
 
 def _split(

@@ -8,6 +8,8 @@ MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
 MAX_FIELDS = 4096
 MAX_NAME = 512
+MAX_ID = 1024
+"""Characters of an id or a model key, which every prediction repeats."""
 
 
 def too_large(size: int) -> DeadLetter:

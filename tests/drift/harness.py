@@ -42,7 +42,8 @@ def _drive(loop, monitor, values, report):
     return events
 
 
-def concept_events(wrong, explain=lambda index: Explanation(), monitor=None):
+def concept_events(wrong, explain=None, monitor=None):
+    explain = explain or (lambda index: Explanation())
     monitor = monitor or concept.new_concept_monitor()
     return _drive(
         _errors,
@@ -58,7 +59,7 @@ def schema_of(width, categorical=()):
 
 
 def feature_events(x, schema=None, monitor=None):
-    x = np.ascontiguousarray(x.reshape(len(x), -1), np.float64)
+    x = np.ascontiguousarray(x[:, None] if x.ndim == 1 else x, np.float64)
     schema = schema or schema_of(x.shape[1])
     monitor = monitor or features.new_feature_monitor()
     features.grow_features(monitor, schema.categorical())

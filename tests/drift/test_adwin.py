@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from driftline.drift import adwin
 from driftline.drift.adwin import adwin_mean, adwin_update, adwin_width, new_adwin
 from driftline.kernels.compiler import kernel
+from tests.drift.harness import coins
 
 
 @kernel
@@ -18,11 +19,6 @@ def feed(bank, values, detector=0):
     changes = np.zeros(len(values), np.int64)
     _feed(bank, detector, np.asarray(values, np.float64), changes)
     return changes
-
-
-def coins(*stages, seed=0):
-    random = np.random.default_rng(seed)
-    return np.concatenate([random.random(size) < chance for size, chance in stages])
 
 
 @pytest.mark.parametrize(("after", "direction"), [(0.5, adwin.ROSE), (0.05, adwin.FELL)])

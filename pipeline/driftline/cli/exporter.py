@@ -1,13 +1,14 @@
 """`driftline exporter`"""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Option, echo
+
+from driftline.cli.service import ConfigPath, log_to_stderr
 
 
 def exporter(
-    config: Annotated[Path, Argument(metavar="CONFIG", help="The pipeline's TOML file.")],
+    config: ConfigPath,
     host: Annotated[
         str | None, Option(envvar="DRIFTLINE_HOST", help="Instead of exporter.host.")
     ] = None,
@@ -17,7 +18,6 @@ def exporter(
     ] = None,
 ) -> None:
     """Serve a pipeline's metrics to Prometheus."""
-    import logging
     from functools import partial
 
     from driftline.config import load_config
@@ -27,7 +27,7 @@ def exporter(
     from driftline.streaming.probe import connect
     from driftline.streaming.publishing import until_signalled
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log_to_stderr()
     settings = load_config(config)
     host = host or settings.exporter.host
     port = settings.exporter.port if port is None else port

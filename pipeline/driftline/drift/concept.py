@@ -18,9 +18,10 @@ from driftline.drift.adwin import (
     adwin_width,
     new_adwin,
 )
+from driftline.drift.beliefs import tell_model
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Explanation
-from driftline.drift.sentences import percent, tell_model
+from driftline.drift.sentences import percent
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
 
@@ -30,7 +31,7 @@ REMEMBER, DETECTED, RECOVERED = range(3)
 BLOCK = 16
 WOBBLE_SPAN = 256
 PLATEAU = 1024
-"""During a drift, a further rise is a new drift only after the error was level for this long."""
+"""During a drift, a further rise is a new one only after so long a level, and if as quick."""
 NEW_NORMAL = 16_384
 """An error that stays level for this long is no longer drifting, however high it is."""
 FIRST_MEMORY, RAREST_MEMORY = 256, 16_384
@@ -61,10 +62,12 @@ class ConceptMonitor(State):
     baseline: float
     """The error before the suspected rise."""
     baseline_width: int
+    baseline_end: int
 
     span_start: int
     """`errors` when the present span began."""
     last_span: float
+    last_step: float
     spans: int
     wobble: float
     """The variance of the error over spans, as a multiple of what independent errors would give."""
@@ -124,33 +127,39 @@ def _review(monitor: ConceptMonitor, cut: int, width_before: int) -> bool:
 
 @inlined
 def _note_cut(monitor: ConceptMonitor, cut: int, dropped: int) -> None:
-    if cut == ROSE:
-        apart = dropped >= PLATEAU or monitor.last_cut == FELL
-        if (not monitor.drifting and not monitor.suspected) or (monitor.drifting and apart):
-            monitor.suspected = True
-            monitor.baseline, monitor.baseline_width = monitor.window.mean_before, dropped
+    """A slow rise keeps its first baseline through many cuts, and is one drift."""
+    split = monitor.labels - adwin_width(monitor.window, 0)
+    if monitor.drifting and monitor.labels - monitor.baseline_end > PLATEAU:
+        monitor.suspected = False
+    if cut == ROSE and not monitor.suspected:
+        level = dropped >= max(PLATEAU, (split - monitor.onset) * 2 // 3)
+        monitor.suspected = not monitor.drifting or level or monitor.last_cut == FELL
+        monitor.baseline, monitor.baseline_width = monitor.window.mean_before, dropped
+        monitor.baseline_end = split
     if cut:
         monitor.last_cut = cut
 
 
 @inlined
 def _note_span(monitor: ConceptMonitor) -> None:
-    angle = _angle((monitor.errors - monitor.span_start + 3 / 8) / (WOBBLE_SPAN + 3 / 4))
-    if monitor.labels > 2 * WOBBLE_SPAN and not monitor.drifting:
+    """A step between spans counts a span later, once it is clear that no drift began in it."""
+    if not monitor.drifting and monitor.labels - monitor.calm_since > 3 * WOBBLE_SPAN:
         monitor.spans += 1
-        ratio = min(2 * WOBBLE_SPAN * (angle - monitor.last_span) ** 2, 9 * monitor.wobble)
-        monitor.wobble += (ratio - monitor.wobble) / min(monitor.spans + 16, 128)
+        ratio = min(2 * WOBBLE_SPAN * monitor.last_step**2, 9 * monitor.wobble)
+        monitor.wobble += (ratio - monitor.wobble) / min(monitor.spans + 24, 128)
+    angle = _angle((monitor.errors - monitor.span_start + 3 / 8) / (WOBBLE_SPAN + 3 / 4))
+    monitor.last_step = angle - monitor.last_span
     monitor.span_start, monitor.last_span = monitor.errors, angle
 
 
 @inlined
 def _confirm(monitor: ConceptMonitor) -> bool:
-    """Test the window against the baseline. A slow rise keeps its baseline through many cuts."""
+    """Test the window against the baseline."""
     error, width = adwin_mean(monitor.window, 0), adwin_width(monitor.window, 0)
     rise = _angle(error) - _angle(monitor.baseline)
     if rise < SMALLEST_RISE / 3 or width >= 4 * NEW_NORMAL:
         monitor.suspected = False
-    if rise < SMALLEST_RISE * (1.5 if monitor.drifting else 1.0):
+    if rise < SMALLEST_RISE * (1.6 if monitor.drifting else 1.0):
         return False
     before = monitor.baseline_width
     pooled = (error * width + monitor.baseline * before) / (width + before)

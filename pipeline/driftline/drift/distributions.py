@@ -14,6 +14,7 @@ from driftline.drift.tracker import (
     LARGE,
     PERMANENT,
     STABLE,
+    UNDECIDED,
     Trackers,
     distance,
     distance_from_latest,
@@ -148,7 +149,8 @@ def _watch(state: Distributions, column: int) -> int:
     _note_step(state, column, step)
     gap = distance(trackers, trackers.means[column, LARGE], state.references[column])
     if gap > min(_least_gap(state, column) + 2 * wander, WIDEST):
-        if state.ages[column] < state.rests[column]:
+        # A new reference taken in the middle of a possible change would swallow that change.
+        if verdict == UNDECIDED or state.ages[column] < state.rests[column]:
             return NOTHING
         return JUMPED if verdict == PERMANENT else CREPT
     if verdict == STABLE:

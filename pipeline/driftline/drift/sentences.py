@@ -1,22 +1,16 @@
-"""Say in one sentence how a distribution or a model changed."""
+"""Say in one sentence how a distribution changed."""
 
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from driftline.drift.explanation import Explanation, Rule
 from driftline.drift.profiles import BLOCK, GROUPS, group_of
 from driftline.drift.shifts import Shift, Side
 
 Account = tuple[str, dict[str, Any]]
 """A clause, and the same facts for a program."""
-
-_NUMBER = re.compile(r"(?<=[<>≤≥] )-?[\d.]+(?:e[-+]?\d+)?|(?<=[<>]= )-?[\d.]+(?:e[-+]?\d+)?"
-                     r"|(?<!\S)-?[\d.]+(?:e[-+]?\d+)?(?= [<≤])")  # fmt: skip
-_RULES_TOLD = 2
 
 
 def percent(share: float) -> str:
@@ -51,9 +45,7 @@ def tell_numbers(shift: Shift) -> Account:
         name, old, new = f"{shares[most] * 100:.0f}th percentile", before[most], after[most]
     else:
         return _tell_tail(shift)
-    digits = _digits(old, new)
-    clause = f"{name} {moved(old, new, lambda value: _number(value, digits))}"
-    return clause, _facts(name, old, new)
+    return f"{name} {moved(old, new, _spell_apart(old, new))}", _facts(name, old, new)
 
 
 def tell_categories(shift: Shift, name_of: Callable[[int], str]) -> Account:
@@ -75,25 +67,6 @@ def tell_categories(shift: Shift, name_of: Callable[[int], str]) -> Account:
     return f"share of `{name}` {moved(old, new)}", _facts("share", old, new) | {"value": name}
 
 
-def tell_model(before: Explanation, now: Explanation) -> Account:
-    """What a learner believes now and did not before. Empty if it has nothing to show."""
-    clauses: list[str] = []
-    facts: dict[str, Any] = {}
-    if now.recalls > before.recalls and now.recalled is not None:
-        clauses.append(f"context {now.recalled} is back")
-        facts["context"] = now.recalled
-    for verb, rules, others in ("lost", before, now), ("gained", now, before):
-        if changed := _absent(rules.rules, others.rules):
-            clauses.append(f"{verb} " + " and ".join(f"`{r}`" for r in changed[:_RULES_TOLD]))
-            facts[f"rules_{verb}"] = changed
-    old, new = _leading(before), _leading(now)
-    if old and new and set(old) != set(new):
-        facts |= {"features_before": old, "features_now": new}
-        if len(clauses) < 2:
-            clauses.append(f"it now relies on {_listed(new)} instead of {_listed(old)}")
-    return "; ".join(clauses), facts
-
-
 def _facts(statistic: str, before: float, after: float) -> dict[str, Any]:
     return {"statistic": statistic, "before": before, "after": after}
 
@@ -104,50 +77,17 @@ def _tell_tail(shift: Shift) -> Account:
     edge = shift.before.origin + float(shift.before.edges[cell])
     old, new = (max(1 - s.missing - float(s.shares[cell]), 0) for s in (shift.before, shift.after))
     at_value = np.any(shift.before.sample == shift.before.edges[cell])
-    name = f"share {'above' if at_value else 'at or above'} {_number(round(edge, 30), 6)}"
+    name = f"share {'above' if at_value else 'at or above'} {round(edge, 30) + 0.0:,.6g}"
     return f"{name} {moved(old, new)}", _facts(name, old, new)
 
 
-def _digits(old: float, new: float) -> int:
-    """Enough significant digits to show the difference."""
-    return min(2 + max(math.ceil(math.log10(max(abs(old), abs(new)) / abs(new - old) / 2)), 0), 15)
-
-
-def _number(value: float, digits: int) -> str:
-    return f"{float(f'{value:.{digits}g}'):,.15g}"
+def _spell_apart(old: float, new: float) -> Callable[[float], str]:
+    """Show two digits of the difference; the rest is sampling noise."""
+    decimals = 1 - math.floor(math.log10(abs(new - old)))
+    return lambda value: f"{round(value, decimals) + 0.0:,.15g}"
 
 
 def _members(side: Side, group: int) -> dict[int, float]:
     codes, counts = np.unique(side.sample[side.sample == side.sample], return_counts=True)
     shares = zip(codes.astype(int).tolist(), (counts / BLOCK).tolist(), strict=True)
     return {code: share for code, share in shares if group_of(code) == group}
-
-
-def _absent(rules: list[Rule], others: list[Rule]) -> list[str]:
-    """Those of the leading rules that have no like among the others."""
-    return [
-        f"{rule.condition} → {_spell(rule.label)}"
-        for rule in rules[:6]
-        if not any(_alike(rule, other) for other in others)
-    ]
-
-
-def _spell(label: object) -> str:
-    return str(label).lower() if isinstance(label, bool) else str(label)
-
-
-def _alike(a: Rule, b: Rule) -> bool:
-    """Learned thresholds wobble, so rules that differ by a tenth in them are the same rule."""
-    if a.label != b.label or _NUMBER.sub("", a.condition) != _NUMBER.sub("", b.condition):
-        return False
-    pairs = zip(_NUMBER.findall(a.condition), _NUMBER.findall(b.condition), strict=False)
-    return all(math.isclose(float(x), float(y), rel_tol=0.1) for x, y in pairs)
-
-
-def _leading(explanation: Explanation) -> list[str]:
-    ranked = sorted(explanation.importance.items(), key=lambda item: -item[1])
-    return [name for name, share in ranked[:3] if share >= ranked[0][1] / 3]
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names)

@@ -12,6 +12,7 @@ from driftline.drift.distributions import (
     START,
     STEADY_STEP,
     WIDEN,
+    WIDEST,
     Distributions,
     follow_from_here,
     read_block,
@@ -30,7 +31,7 @@ from driftline.drift.tracker import LARGE, trusted_vectors
 from driftline.kernels.arrays import F32, F64
 
 # All in blocks.
-BRIEF = 24
+BRIEF = 16
 """A reference that is left sooner than this, even by a jump, shows a restless column."""
 LONG = 256
 """After this long at one reference, nothing continues the change before it."""
@@ -54,6 +55,7 @@ class History(msgspec.Struct):
     """Each step up doubles how long a reference must hold before leaving it is news."""
     gap: float = 0.0
     """The angle of recent departures."""
+    missing_gap: float = 0.0
     heading: list[float] = []
     """The latest departure, cell by cell."""
     run: int = 0
@@ -119,57 +121,79 @@ def _size(before: F64, after: F64, categorical: object) -> F64:
     return np.where(np.asarray(categorical), np.minimum(change.sum(-1) / 2, 1), change.max(-1))
 
 
+class Departure(NamedTuple):
+    heading: F32
+    """The lasting profile, less the reference."""
+    gap: float
+    held: int
+    jumped: bool
+
+
 def _depart(state: Distributions, column: int, history: History, need: int) -> Shift | None:
     heading = state.trackers.means[column, LARGE] - state.references[column]
-    held = int(state.held[column])
-    onward = bool(history.heading) and held < LONG and _agree(heading, history.heading)
-    history.run = history.run + 1 if onward else 0
     gap = float(np.abs(heading).max())
-    jumped = need == JUMPED or gap > 2 * MATCH
-    shift = _describe(state, column, history) if _is_news(history, held, gap, jumped) else None
-    if not (shift or onward):
+    move = Departure(heading, gap, int(state.held[column]), need == JUMPED or gap > 2 * MATCH)
+    history.run = history.run + 1 if _goes_on(history, move, state.categorical[column]) else 0
+
+    read_block(state, column)
+    shift, former = None, history.former
+    if former and _is_back(state, column, former):
+        shift, history.former = (
+            _describe(state, column, (state.blocks - former.block) * BLOCK),
+            None,
+        )
+    elif _is_news(history, move):
+        shift = _describe(state, column, None)
+        edges, profile = state.edges[column].tolist(), state.references[column].tolist()
+        history.former = Former(shift.before.origin, edges, profile, shift.size, state.blocks)
+    elif not history.run:
         history.former = None
 
-    if held >= LONG:
-        history.unrest //= 2
-    elif jumped and held >= BRIEF:
-        history.unrest = max(history.unrest - 1, 0)
-    else:
-        history.unrest = min(history.unrest + 1, MOST_UNREST)
-    history.gap, history.heading = max(gap, 0.9 * history.gap), heading.tolist()
-    if shift or onward or state.steps[column] <= STEADY_STEP:
+    _record(history, move)
+    if shift or history.run or state.steps[column] <= STEADY_STEP:
         _restart(state, column)
     else:
         _widen(state, column)
-    state.rests[column] = state.ages[column] + max(4 * history.unrest - 8, 0)
+    state.rests[column] = state.ages[column] + max(8 * (history.unrest - 4), 0)
     return shift
 
 
-def _agree(heading: F32, earlier: list[float]) -> bool:
-    return float(np.sum(heading * np.array(earlier))) > 0
-
-
-def _is_news(history: History, held: int, gap: float, jumped: bool) -> bool:
-    if held >= 8 and jumped and gap > 2 * history.gap:
-        return True
-    if history.run and (not jumped or held < BRIEF // 2 or history.run > 2):
+def _goes_on(history: History, move: Departure, categorical: bool) -> bool:
+    """Whether this continues the last departure, as a ramp, a counter or a date does."""
+    if not history.heading or move.held >= LONG:
         return False
-    return held >= 3 << history.unrest
+    replaced_again = categorical and min(move.gap, history.gap) > WIDEST
+    return replaced_again or float(np.sum(move.heading * np.array(history.heading))) > 0
 
 
-def _describe(state: Distributions, column: int, history: History) -> Shift:
-    read_block(state, column)
+def _is_news(history: History, move: Departure) -> bool:
+    if abs(move.heading[MISSING]) > 2 * max(MATCH, history.missing_gap):
+        return True
+    if move.jumped and move.held >= BRIEF // 2 and move.gap > 2 * history.gap:
+        return True
+    if history.run and (not move.jumped or move.held < BRIEF // 2 or history.run > 2):
+        return False
+    return move.held >= 3 << max(history.unrest - 2 * move.jumped, 0)
+
+
+def _record(history: History, move: Departure) -> None:
+    if move.held >= LONG:
+        history.unrest //= 2
+    elif move.jumped and move.held >= BRIEF:
+        history.unrest = max(history.unrest - 1, 0)
+    else:
+        history.unrest = min(history.unrest + 1, MOST_UNREST)
+    history.heading = move.heading.tolist()
+    history.gap = max(move.gap, 0.9 * history.gap)
+    history.missing_gap = max(abs(history.heading[MISSING]), 0.9 * history.missing_gap)
+
+
+def _describe(state: Distributions, column: int, back_after: int | None) -> Shift:
     edges, origin = state.edges[column].copy(), float(state.origins[column])
-    reference, lasting = state.references[column], _since_onset(state, column)
-    before = Side(shares_of(reference), state.samples[column].copy(), edges, origin)
-    after = Side(shares_of(lasting), state.values.copy(), edges, origin)
+    before = Side(shares_of(state.references[column]), state.samples[column].copy(), edges, origin)
+    after = Side(shares_of(_since_onset(state, column)), state.values.copy(), edges, origin)
     size = float(_size(before.shares, after.shares, state.categorical[column]))
-    former = history.former
-    if former and _is_back(state, column, former):
-        history.former = None
-        return Shift(column, before, after, size, (state.blocks - former.block) * BLOCK)
-    history.former = Former(origin, edges.tolist(), reference.tolist(), size, state.blocks)
-    return Shift(column, before, after, size, None)
+    return Shift(column, before, after, size, back_after)
 
 
 def _since_onset(state: Distributions, column: int) -> F32:

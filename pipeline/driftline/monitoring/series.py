@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple, get_args
 
+from driftline.drift.beliefs import rule_text
 from driftline.engine.metrics import EngineReport, JoinReport, LearnerReport
 from driftline.engine.scores import Scores
 from driftline.events.records.outcomes import Reason
-from driftline.events.values import as_text
 from driftline.monitoring.definitions import Metric
 from driftline.monitoring.samples import LATENCY_BOUNDS, SlotReport
 
@@ -50,7 +50,7 @@ def pipeline_series(reports: list[SlotReport]) -> Iterator[Series]:
 def rule_series(reports: list[SlotReport]) -> Iterator[Series]:
     for _, (learner, *_) in _learners(_engines(reports)):
         for rule in learner.rules[:MOST_RULES]:
-            labels = learner.name, f"{rule.condition} → {as_text(rule.label)}"
+            labels = learner.name, rule_text(rule)
             yield Series(Metric.RULE_COVERAGE, rule.coverage, labels)
             yield Series(Metric.RULE_ACCURACY, rule.accuracy, labels)
 

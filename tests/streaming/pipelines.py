@@ -126,7 +126,8 @@ class Pipeline:
         return Reader(self.brokers, f"{self.name}.{role}")
 
 
-def latest_reports(metrics):
+def latest_reports(metrics, to_the_end=False):
     """The newest report of each slot, from a reader of the metrics topic."""
-    latest = {message.key(): message.value() for message in metrics.poll()}
+    messages = metrics.everything(raw=True) if to_the_end else metrics.poll()
+    latest = {message.key(): message.value() for message in messages}
     return [json.loads(value) for value in latest.values() if value]

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec.structs import replace
 from typer import Option
 
-from driftline.cli.service import ConfigPath, log_to_stderr
+from driftline.cli.service import ConfigPath, log_to_stderr, saying_when_compiling
 from driftline.config import load_config
 
 
@@ -25,7 +25,7 @@ def run(
     settings = replace(settings, worker=replace(settings.worker, **given))
     from driftline.streaming.publishing import until_signalled
 
-    with until_signalled() as stop:
+    with until_signalled() as stop, saying_when_compiling():
         from driftline.streaming.worker import run_worker
 
         log_to_stderr()

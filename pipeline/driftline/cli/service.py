@@ -1,6 +1,9 @@
 """What the commands that act on a configured pipeline share."""
 
 import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,3 +15,22 @@ ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="The pipeline's TOM
 def log_to_stderr() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("driftline").setLevel(logging.INFO)
+
+
+@contextmanager
+def saying_when_compiling() -> Iterator[None]:
+    from numba.core import event
+
+    class Herald(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                self.said = True
+                print("Compiling the learners. Later runs start at once.", file=sys.stderr)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Herald()):
+        yield

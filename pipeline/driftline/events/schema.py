@@ -33,10 +33,13 @@ NAMED_CODES = 1792
 NO_CLASS = -1
 
 
-class Feature(msgspec.Struct, dict=True):
+class Feature(msgspec.Struct):
     name: str
     categorical: bool
+    categories: list[str] = []
+    """Each as it was first spelt. Its position is its code."""
     codes: dict[str, int] = {}
+    """By that spelling, and by `category_name`."""
     unreadable: int = 0
     """Cells of a numeric feature that held text which is no number."""
 
@@ -44,19 +47,22 @@ class Feature(msgspec.Struct, dict=True):
         """The name of a category, for people."""
         if code >= NAMED_CODES:
             return f"(rare values #{int(code) - NAMED_CODES})"
-        if len(names := self.__dict__.get("names", ())) != len(self.codes):
-            names = self.__dict__["names"] = list(self.codes)
-        return str(names[int(code)])
+        return self.categories[int(code)]
 
     def code(self, text: str) -> float:
         if (code := self.codes.get(text)) is not None:
             return code
         if not (name := category_name(text)):
             return math.nan
-        if name not in self.codes and len(self.codes) == NAMED_CODES:
+        if name in self.codes:
+            return self.codes[name]
+        if len(self.categories) == NAMED_CODES:
             hashed = zlib.crc32(name.encode(errors="replace"))
             return NAMED_CODES + hashed % (MAX_CODES - NAMED_CODES)
-        return self.codes.setdefault(name, len(self.codes))
+        spelling = text.strip()[:LONGEST_TEXT]
+        self.codes[name] = self.codes[spelling] = len(self.categories)
+        self.categories.append(spelling)
+        return self.codes[name]
 
     def encode(self, column: Column, out: NDArray[np.float64]) -> None:
         if self.categorical:
@@ -110,7 +116,7 @@ class Schema(msgspec.Struct):
             if name not in self.positions
         )
         births = {}
-        for row, name, is_text in sorted(filter(None, firsts)):
+        for row, name, is_text in sorted(filter(None, firsts), key=_order_of_birth):
             if self._add(name, is_text):
                 widths[row:] += 1
                 births[name] = row
@@ -185,6 +191,12 @@ class Schema(msgspec.Struct):
                 if row < len(texts.codes) and (declared or number is None or math.isfinite(number)):
                     candidates.append((row, name, number is None))
         return min(candidates, default=None)
+
+
+def _order_of_birth(first: tuple[int, str, bool]) -> tuple[int, str, str]:
+    """Neither the order of a record's fields nor their letter case decides anything."""
+    row, name, _ = first
+    return row, category_name(name), name
 
 
 def _measure(text: str) -> float | None:

@@ -1,6 +1,7 @@
 """What one cell means: as a number, as a category, as a class and as an identity."""
 
 import math
+import unicodedata
 from typing import Any
 
 import msgspec
@@ -35,8 +36,8 @@ def as_text(value: Any) -> str:
 
 
 def category_name(text: str) -> str:
-    name = text.strip()[:LONGEST_TEXT]
-    return name.lower() if name.lower() in ("true", "false") else name
+    """One name for the spellings that differ in letter case, outer spaces or Unicode form."""
+    return unicodedata.normalize("NFKC", text.strip()[:LONGEST_TEXT].rstrip()).casefold()
 
 
 def class_name(label: Value) -> str | None:
@@ -44,7 +45,7 @@ def class_name(label: Value) -> str | None:
 
     None if the label is blank or not finite.
     """
-    text = as_text(label).strip().casefold()[:LONGEST_TEXT]
+    text = category_name(as_text(label))
     number = as_number(text)
     if number is None:
         return text or None

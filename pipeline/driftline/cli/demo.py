@@ -1,0 +1,22 @@
+"""`driftline demo`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from driftline.cli.service import saying_when_compiling
+
+
+def demo(
+    seconds: Annotated[
+        float | None,
+        Option(min=1, help="How long to run. By default until Ctrl-C, or 30 without a terminal."),
+    ] = None,
+) -> None:
+    """Watch FLORA, MRL and AO-DCS follow a drifting payments stream. It needs no Kafka."""
+    from driftline.cli.live import show
+    from driftline.cli.stage import staged
+    from driftline.streaming.publishing import until_signalled
+
+    with saying_when_compiling(), staged() as stage, until_signalled() as stop:
+        show(stage, stop, seconds)

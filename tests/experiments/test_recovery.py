@@ -64,6 +64,15 @@ def test_files_give_the_same_result_as_their_rows_in_any_column_order(tmp_path):
     assert read.maximum_loss > 0.3
 
 
+def test_an_id_column_is_left_out_and_named(tmp_path):
+    path = tmp_path / "orders.csv"
+    rows = "".join(f"order-{i},{i % 7},{i % 7 > 3}\n" for i in range(500))
+    path.write_text(f"order,day,late\n{rows}")
+    streams = load_streams(path, path)
+    assert streams.x.shape == (1000, 1)
+    assert "'order'" in streams.notes[0]
+
+
 def test_a_learner_that_never_adapts_in_time_is_said_not_to_recover():
     rows = {"x": np.zeros(1000)}
     streams = load_streams((rows, ["a"] * 1000), (rows, ["b"] * 1000))

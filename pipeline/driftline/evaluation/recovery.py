@@ -15,6 +15,7 @@ from driftgen import stream
 from driftgen.scenarios import SCENARIOS
 from driftline.config import Events
 from driftline.errors import ConfigError, InputError, suggest
+from driftline.evaluation.backtest.setup import without_ids_and_times
 from driftline.evaluation.experiments.result import Chart, Result
 from driftline.events.files.base import Spelling
 from driftline.events.files.reader import guess_label, open_file, spelt_as_in
@@ -219,7 +220,9 @@ def _read(
     with open_file(path, spelling) as file:
         source = spelt_as_in(file, Events(topic="file", label=label or guess_label(file)))
         try:
-            for rows in file.rows(source):
+            batches, left_out = without_ids_and_times(file.rows(source))
+            notes += [f"Left out {name!r} of {path.name}: {why}." for name, why in left_out.items()]
+            for rows in batches:
                 schema.declared = file.types | schema.declared
                 yield rows
         finally:

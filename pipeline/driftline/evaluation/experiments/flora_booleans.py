@@ -58,7 +58,7 @@ def drift(seed: int, to: Concept, size: int, duration: int = 0, irrelevant: int 
 def examples_to_recover(accuracy: F64x2, start: int) -> F64:
     """For each run, the examples from `start` until accuracy is back; if never, all the rest."""
     back = accuracy[:, start:] >= RECOVERED
-    return np.where(back.any(axis=1), back.argmax(axis=1) + 1, back.shape[1]).astype(np.float64)
+    return np.asarray(np.where(back.any(axis=1), back.argmax(axis=1) + 1, back.shape[1]), float)
 
 
 def _settled(accuracy: F64x2) -> F64:
@@ -67,7 +67,7 @@ def _settled(accuracy: F64x2) -> F64:
 
 def drift_speed(runs: int = 100, seed: int = 0) -> Result:
     """FLORA under gradual drift that takes 50, 100 or 200 examples."""
-    claims, charts, figures = [], [], {}
+    claims, charts, figures = [], [], dict[str, Estimate]()
     for duration in (50, 100, 200):
         lessons = [drift(seed + run, second_concept, 500, duration) for run in range(runs)]
         results = race(LEARNERS, lessons)
@@ -97,7 +97,7 @@ def drift_extent(runs: int = 100, seed: int = 0) -> Result:
         extent: race(LEARNERS, [drift(seed + run, concept, 300) for run in range(runs)])
         for extent, concept in BY_EXTENT.items()
     }
-    claims, charts, figures = [], [], {}
+    claims, charts, figures = [], [], dict[str, Estimate]()
     for name in LEARNERS:
         times = [examples_to_recover(result[name], DRIFT_START) for result in results.values()]
         means = [Estimate.of(time) for time in times]
@@ -131,7 +131,7 @@ def irrelevant_attributes(runs: int = 100, seed: int = 0) -> Result:
         race(LEARNERS, [drift(seed + run, second_concept, 500, 50, extra) for run in range(runs)])
         for extra in (0, 4)
     )
-    claims, figures = [], {}
+    claims, figures = [], dict[str, Estimate]()
     for name in LEARNERS:
         end = Estimate.of(_settled(padded[name]))
         cost = Estimate.of((plain[name] - padded[name]).mean(axis=1))

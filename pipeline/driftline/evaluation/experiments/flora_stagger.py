@@ -96,7 +96,7 @@ def recurring_contexts(runs: int = 100, seed: int = 0) -> Result:
 
 def noise(runs: int = 100, seed: int = 0) -> Result:
     """FLORA4 against FLORA2, FLORA3 and IB3 at 10, 20 and 40% class noise."""
-    claims, charts, figures = [], [], {}
+    claims, charts, figures = [], [], dict[str, Estimate]()
     for level in (10, 20, 40):
         lessons = [stagger(seed + run, noise=level / 100) for run in range(runs)]
         results = race(["FLORA2", "FLORA3", "FLORA4", "IB3"], lessons)

@@ -1,6 +1,7 @@
 """FLORA3's memory: store the concept of a stable context, and recall it when drift is suspected."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -170,11 +171,10 @@ def _signature(model: Model) -> int:
     items, signature = model.items, 0
     for item in range(items.capacity):
         if items.standing[item] == ACCEPTED and items.label[item] != model.default_class:
-            code = np.int64(items.label[item])
+            code = mix(items.label[item])
             for i in range(items.length[item]):
-                code ^= mix(
-                    mix(items.feature[item, i] + 1) ^ np.float32(items.high[item, i]).view(np.int32)
-                )
+                bound: Any = np.float32(items.high[item, i]).view(np.int32)
+                code ^= mix(mix(items.feature[item, i] + 1) ^ bound)
             signature ^= mix(code)
     return signature
 

@@ -63,7 +63,7 @@ class Flora(Learner[Model]):
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
     @property
-    def step(self) -> Any:  # type: ignore[override]
+    def step(self) -> Any:
         return step_as_published if self.preset == "paper" else step
 
     def __post_init__(self) -> None:

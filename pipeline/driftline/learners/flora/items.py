@@ -134,7 +134,7 @@ def draft_row(items: Items) -> int:
 
 
 @inlined
-def add_literal(items: Items, row: int, feature: int, low: float, high: float) -> None:
+def add_literal(items: Items, row: int, feature: int, low: np.float32, high: np.float32) -> None:
     """Add a literal, or narrow the one that the item has on this feature."""
     for i in range(items.length[row]):
         if items.feature[row, i] == feature:

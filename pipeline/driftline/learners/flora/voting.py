@@ -21,7 +21,9 @@ def predict_as_published(model: Model, proba: F64) -> None:
     proba[model.default_class] = 0.5
     for item in range(items.capacity):
         if has(items.accepted, item) and has(model.matched, item):
-            proba[items.label[item]] += items.hits[item] / (items.matches[item] - items.hits[item] + 1)
+            proba[items.label[item]] += items.hits[item] / (
+                items.matches[item] - items.hits[item] + 1
+            )
     normalise(proba)
 
 

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from driftline.events.rows import Rows
 from driftline.events.schema import MAX_CLASSES, Schema
 from driftline.events.values import as_text
 from driftline.kernels.arrays import I64
+from driftline.learners.base import Learner
 
 BATCH_ROWS = 16_384
+_RIVER = "river:"
 
 
 @dataclass
@@ -82,8 +85,9 @@ class Backtest:
     def __init__(self, config: Config, label_delay: int = 0) -> None:
         self._config, self._delayed = config, label_delay > 0
         rules = JoinRules(label_delay, at_maturity=True) if label_delay else None
-        compile_kernels(Engine(config, join=rules))
-        self._engines = [Engine(config, join=rules) for _ in range(config.shards)]
+        guests = _river_learners(config)
+        compile_kernels(Engine(config, join=rules, learners=guests))
+        self._engines = [Engine(config, join=rules, learners=guests) for _ in range(config.shards)]
         self._seconds: dict[str, float] = defaultdict(float)
         self._drifts: list[tuple[int, DriftEvent]] = []
         self._clock = NEVER
@@ -180,6 +184,15 @@ class Backtest:
         if self._delayed or self._config.events.time is None:
             drift.time = None  # it was a row's number
         return place
+
+
+def _river_learners(config: Config) -> dict[str, Learner[Any]]:
+    specs = [spec for spec in config.learners if spec.type.startswith(_RIVER)]
+    if not specs:
+        return {}
+    from driftline.evaluation.river import river_learner  # an optional extra
+
+    return {s.name: river_learner(s.type.removeprefix(_RIVER), s.parameters) for s in specs}
 
 
 def _spellings(schemas: Iterable[Schema]) -> dict[str, str]:

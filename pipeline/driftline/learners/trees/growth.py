@@ -52,7 +52,7 @@ _SHORTEST_TRIAL, _TRIAL_PER_CLASS = 150, 15
 """Until it has met every class, an alternate can lead only by echoing the latest labels."""
 _LONGEST_TRIAL = 5000
 _TRIAL_FADING = 0.995
-_NO_LEAF = -1
+_NONE = -1
 
 
 class Tree(State):
@@ -72,6 +72,9 @@ class Tree(State):
     path: I64
     alternate_path: I64
     no_examples: F64
+    ripe: int
+    """A node to consider splitting at the end of the step, with `spare` leaves left free."""
+    spare: int
     weighed: int
     """The leaf whose evidence for this step's example is at hand."""
 
@@ -144,28 +147,33 @@ def _split(tree: Tree, node: int) -> None:
     nodes.left_share[node] = left_size / size
 
 
-@kernel
-def _consider_split(tree: Tree, node: int, spare: int) -> None:
-    """Split by Hoeffding's bound, if that leaves `spare` leaves free.
+@inlined
+def _worth_searching(tree: Tree) -> float:
+    """The size of the ripe leaf, or 0 if it is gone, too pure to split or without room."""
+    leaves, leaf = tree.leaves, tree.nodes.leaf[tree.ripe]
+    if leaf == INNER or not tree.nodes.in_use[tree.ripe]:
+        return 0.0
+    leaves.split_due[leaf] = leaves.seen[leaf] + leaves.seen[leaf] // 4
+    counts, size = leaves.counts[leaf][: leaves.classes], 0.0
+    for count in counts:
+        size += count
+    full = leaves.live + 2 + tree.spare > len(leaves.in_use)
+    return 0.0 if full or information(counts) < tree.surprise else size
+
+
+@inlined
+def _is_decided(tree: Tree, leaf: int, size: float) -> bool:
+    """Hoeffding's test on the search's outcome.
 
     The range in the bound is the leaf's own entropy, which no gain can pass. The usual log of
     the number of classes would dwarf every gain that a rare class can offer.
     """
-    leaves, search, leaf = tree.leaves, tree.search, tree.nodes.leaf[node]
-    seen = leaves.seen[leaf]
-    leaves.split_due[leaf] = seen + seen // 4
-    counts, size = leaves.counts[leaf][: leaves.classes], 0.0
-    for count in counts:
-        size += count
-    entropy = information(counts) / size
-    if entropy * size < tree.surprise or leaves.live + 2 + spare > len(leaves.in_use):
-        return
-    find_split(search, leaves, leaf, size)
+    leaves, search = tree.leaves, tree.search
     leaves.best_feature[leaf], leaves.best_gain[leaf] = search.feature, search.gain
-    bound = math.sqrt(tree.surprise / (2 * seen))
+    entropy = information(leaves.counts[leaf][: leaves.classes]) / size
+    bound = math.sqrt(tree.surprise / (2 * leaves.seen[leaf]))
     clear = search.gain - search.runner_up > bound * entropy and search.gain * size > tree.surprise
-    if clear or (bound < tree.tie_threshold and search.gain > 0):
-        _split(tree, node)
+    return clear or (bound < tree.tie_threshold and search.gain > 0)
 
 
 @kernel
@@ -174,10 +182,10 @@ def _teach(tree: Tree, node: int, x: F64, y: int, depth: int, spare: int) -> boo
     leaves, leaf = tree.leaves, tree.nodes.leaf[node]
     if leaf != tree.weighed:
         weigh(leaves, leaf, x)
-    tree.weighed = _NO_LEAF
+    tree.weighed = _NONE
     wrong = teach_leaf(leaves, leaf, x, y)
     if leaves.seen[leaf] >= leaves.split_due[leaf] + tree.grace_period and depth < MAX_DEPTH:
-        _consider_split(tree, node, spare)
+        tree.ripe, tree.spare = node, spare
     return wrong
 
 
@@ -189,14 +197,12 @@ def _lead(nodes: Nodes, node: int) -> float:
 
 
 @kernel
-def _try_alternate(tree: Tree, node: int, x: F64, y: int, depth: int, wrong: bool) -> bool:
-    """Teach a node's alternate and judge it. Say whether it has replaced the node."""
-    nodes, path = tree.nodes, tree.alternate_path
-    last = descend(nodes, nodes.alternate[node], x, path)
-    count_traffic(nodes, path, last)
-    alternate_wrong = _teach(tree, path[last], x, y, depth + last, np.int64(0))
-    for i in range(last + 1):
-        adwin_update(nodes.errors, path[i], 1.0 * alternate_wrong)
+def _judge_alternate(tree: Tree, node: int, last: int, wrong: bool, alternate_wrong: bool) -> bool:
+    """Score the alternate that has just been taught, and say whether it has replaced `node`."""
+    nodes = tree.nodes
+    count_traffic(nodes, tree.alternate_path, last)
+    for passed in tree.alternate_path[: last + 1]:
+        adwin_update(nodes.errors, passed, 1.0 * alternate_wrong)
     nodes.trial[node] += 1
     if alternate_wrong != wrong:
         nodes.wins[node] = nodes.wins[node] * _TRIAL_FADING + wrong
@@ -227,23 +233,6 @@ def _start_alternate(tree: Tree, node: int) -> None:
 
 
 @inlined
-def _learn(tree: Tree, x: F64, y: int, last: int) -> None:
-    nodes, path = tree.nodes, tree.path
-    count_traffic(nodes, path, last)
-    kept_for_alternates = len(tree.leaves.in_use) // 4 if tree.adaptive else 0
-    wrong = _teach(tree, path[last], x, y, last, kept_for_alternates)
-    if not tree.adaptive:
-        return
-    errors = nodes.errors
-    for depth in range(last + 1):
-        node = path[depth]
-        if nodes.alternate[node] != NO_ALTERNATE and _try_alternate(tree, node, x, y, depth, wrong):
-            return
-        if adwin_update(errors, node, 1.0 * wrong) == ROSE:
-            _start_alternate(tree, node)
-
-
-@inlined
 def _serving_node(tree: Tree, x: F64, last: int) -> int:
     """The leaf that predicts `x`. An alternate that is ahead serves before it is promoted."""
     nodes, path = tree.nodes, tree.path
@@ -260,12 +249,30 @@ def _serving_node(tree: Tree, x: F64, last: int) -> int:
 
 @kernel
 def tree_step(tree: Tree, x: F64, y: int, op: int, proba: F64) -> None:
-    leaves, last = tree.leaves, descend(tree.nodes, np.int64(ROOT), x, tree.path)
-    tree.weighed = _NO_LEAF
+    """The heavy kernels are all called from here: each level of calls compiles them once more."""
+    nodes, leaves, path, side_path = tree.nodes, tree.leaves, tree.path, tree.alternate_path
+    last = descend(nodes, np.int64(ROOT), x, path)
+    tree.weighed = tree.ripe = _NONE
     if op & PREDICT:
-        leaf = tree.nodes.leaf[_serving_node(tree, x, last)]
-        weigh(leaves, leaf, x)
-        leaf_proba(leaves, leaf, proba)
-        tree.weighed = leaf
-    if op & LEARN:
-        _learn(tree, x, y, last)
+        tree.weighed = nodes.leaf[_serving_node(tree, x, last)]
+        weigh(leaves, tree.weighed, x)
+        leaf_proba(leaves, tree.weighed, proba)
+    if not op & LEARN:
+        return
+    count_traffic(nodes, path, last)
+    kept_for_alternates = len(leaves.in_use) // 4 if tree.adaptive else 0
+    wrong = _teach(tree, path[last], x, y, last, kept_for_alternates)
+    for depth in range(last + 1 if tree.adaptive else 0):
+        node = path[depth]
+        if nodes.alternate[node] != NO_ALTERNATE:
+            end = descend(nodes, nodes.alternate[node], x, side_path)
+            alternate_wrong = _teach(tree, side_path[end], x, y, depth + end, np.int64(0))
+            if _judge_alternate(tree, node, end, wrong, alternate_wrong):
+                break
+        if adwin_update(nodes.errors, node, 1.0 * wrong) == ROSE:
+            _start_alternate(tree, node)
+    size = 0.0 if tree.ripe == _NONE else _worth_searching(tree)
+    if size:
+        find_split(tree.search, leaves, nodes.leaf[tree.ripe], size)
+        if _is_decided(tree, nodes.leaf[tree.ripe], size):
+            _split(tree, tree.ripe)

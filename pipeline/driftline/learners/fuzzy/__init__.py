@@ -1,0 +1,1 @@
+"""Evolving fuzzy pattern trees."""

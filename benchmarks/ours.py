@@ -39,9 +39,11 @@ class Trial:
             if classes:
                 run_steps(self.step, state.address, table.x, width, classes, part, proba)
         seconds = time.process_time() - start
-        return Run(len(y) / seconds, float(np.mean((proba.argmax(axis=1) == y) & proba.any(axis=1))))
+        return Run(
+            len(y) / seconds, float(np.mean((proba.argmax(axis=1) == y) & proba.any(axis=1)))
+        )
 
 
-def measure(type_name, stream, delay=0, repeats=5):
+def measure(type_name, stream, delay=0, repeats=5, patience=1.0):
     Trial(type_name).feed(stream.head(300))
-    return median_run(lambda: Trial(type_name).feed(stream, delay), repeats)
+    return median_run(lambda: Trial(type_name).feed(stream, delay), repeats, patience)

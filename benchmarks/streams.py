@@ -36,6 +36,17 @@ class Stream:
         labels = Coded.of_labels(self.table["label"].to_pylist())
         return schema, schema.encode(columns, len(self)), schema.encode_labels(labels)
 
+    @property
+    def nominal(self):
+        features = list(self.table.schema)[:-1]
+        return [field.name for field in features if pa.types.is_string(field.type)]
+
+    def dicts(self):
+        """The rows without their missing cells, and the labels."""
+        records = self.table.drop_columns("label").to_pylist()
+        rows = [{name: cell for name, cell in r.items() if cell is not None} for r in records]
+        return rows, self.table["label"].to_pylist()
+
     def write_csv(self, path):
         pyarrow.csv.write_csv(self.table, path)
         return path
@@ -55,6 +66,13 @@ def drifting(name, rows):
     """What `driftline generate NAME --events ROWS --seed 1 --noise 0.05` writes."""
     batch = driftgen.stream(name, seed=1, noise=0.05).take(rows)
     return Stream(name, pa.table(batch.columns | {"label": batch.labels}))
+
+
+def payments(rows):
+    """Eight features, of which three are categories. The id and the time are left out."""
+    batch = driftgen.stream("payments", seed=1).take(rows)
+    features = {name: cells for name, cells in batch.columns.items() if name not in ("id", "time")}
+    return Stream("payments", pa.table(features | {"label": batch.labels}))
 
 
 def shaped(rows, numeric=0, categorical=0, classes=2, categories=8):

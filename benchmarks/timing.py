@@ -1,4 +1,4 @@
-"""CPU time, and the median of several runs."""
+"""CPU time, and the median of several runs. The peers' environment imports this too."""
 
 import os
 import statistics
@@ -21,6 +21,17 @@ def median_run(run, repeats, patience=1.0):
     return Run(statistics.median(run.rate for run in runs), runs[0].accuracy)
 
 
+def one_by_one(model, rows, labels, delay=0):
+    """River's interface: predict row i, and then learn row i - delay."""
+    predict, learn, right = model.predict_one, model.learn_one, 0
+    start = time.process_time()
+    for i, row in enumerate(rows):
+        right += predict(row) == labels[i]
+        if i >= delay:
+            learn(rows[i - delay], labels[i - delay])
+    return Run(len(rows) / (time.process_time() - start), right / len(rows))
+
+
 class Cost(NamedTuple):
     cpu: float
     wall: float
@@ -28,10 +39,10 @@ class Cost(NamedTuple):
     """What the process wrote to standard error."""
 
 
-def process_cost(command, **environment):
+def process_cost(command, folder=None, environment=None):
     """Run a command to its end."""
     before, start = os.times(), time.perf_counter()
-    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     wall, after = time.perf_counter() - start, os.times()
     if done.returncode:
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")

@@ -36,14 +36,14 @@ class Moa:
         self.process.kill()
         self.process.wait()
 
-    def measure(self, learner, stream, delay=0, repeats=5):
+    def measure(self, learner, stream, delay=0, repeats=5, patience=1.0):
         # The JIT compiles for the branches that it has seen, so each stream gets a short warm-up.
         left, rows = self.warm_up / (10 if learner in self.warm else 1), 250
         while left > 0:
             rows = min(2 * rows, len(stream))
             left -= rows / self._run(learner, stream, delay, rows).rate
         self.warm.add(learner)
-        return median_run(lambda: self._run(learner, stream, delay, len(stream)), repeats)
+        return median_run(lambda: self._run(learner, stream, delay, len(stream)), repeats, patience)
 
     def _run(self, learner, stream, delay, rows):
         request = (self._file(stream), LEARNERS[learner], delay, rows)

@@ -1,11 +1,22 @@
 """STAGGER, SEA and the rotating hyperplane."""
 
+from itertools import product
+from typing import ClassVar
+
 import numpy as np
 
 from driftgen.schedule import Schedule
-from driftgen.streams import Columns, Draws, Indices, Scenario, Truth, pick
+from driftgen.streams import Columns, Draws, Indices, Scenario, Truth
 
 MAX_WIDTH = 1024
+
+
+def _rounded(numbers: Draws) -> Draws:
+    """To four places, which keeps files small. In place, it is faster than `np.round`."""
+    scaled = numbers * 1e4
+    np.rint(scaled, out=scaled)
+    scaled /= 1e4
+    return scaled
 
 
 class Stagger(Scenario):
@@ -18,13 +29,32 @@ class Stagger(Scenario):
         "size = medium or size = large",
     )
     draws = 3
+    values: ClassVar = {
+        "size": ("small", "medium", "large"),
+        "color": ("red", "green", "blue"),
+        "shape": ("circle", "square", "triangle"),
+    }
+
+    def __init__(self) -> None:
+        objects = np.array(list(product(*self.values.values())), object)
+        self._objects = dict(zip(self.values, objects.T.copy(), strict=True))
+        rows = np.arange(len(objects))
+        self._truths = np.array([self.truth(c, self._objects, rows) for c in range(3)])
+
+    def draw(self, draws: Draws, rows: Indices, concepts: Indices) -> tuple[Columns, Truth]:
+        """By table, since there are only 27 objects and comparing text is slow."""
+        numbers = self._object_numbers(draws)
+        return self._fields(numbers), self._truths.take(27 * concepts + numbers)
 
     def fields(self, draws: Draws, rows: Indices) -> Columns:
-        return {
-            "size": pick(draws[0], {"small": 1, "medium": 1, "large": 1}),
-            "color": pick(draws[1], {"red": 1, "green": 1, "blue": 1}),
-            "shape": pick(draws[2], {"circle": 1, "square": 1, "triangle": 1}),
-        }
+        return self._fields(self._object_numbers(draws))
+
+    def _fields(self, numbers: Indices) -> Columns:
+        return {name: column.take(numbers) for name, column in self._objects.items()}
+
+    def _object_numbers(self, draws: Draws) -> Indices:
+        size, color, shape = ((3 * draw).astype(np.int8) for draw in draws)
+        return np.asarray(9 * size + 3 * color + shape, np.int64)
 
     def truth(self, concept: int, columns: Columns, rows: Indices) -> Truth:
         size, color, shape = columns["size"], columns["color"], columns["shape"]
@@ -43,7 +73,7 @@ class Sea(Scenario):
     draws = 3
 
     def fields(self, draws: Draws, rows: Indices) -> Columns:
-        return {f"x{j}": np.round(10 * draw, 4) for j, draw in enumerate(draws)}
+        return {f"x{j}": _rounded(10 * draw) for j, draw in enumerate(draws)}
 
     def truth(self, concept: int, columns: Columns, rows: Indices) -> Truth:
         return np.asarray(columns["x0"] + columns["x1"] <= self.thresholds[concept])
@@ -70,16 +100,16 @@ class Hyperplane(Scenario):
         self.normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
     def fields(self, draws: Draws, rows: Indices) -> Columns:
-        return {f"x{j}": column for j, column in enumerate(np.round(draws, 4).copy(order="C"))}
+        return {f"x{j}": _rounded(draw) for j, draw in enumerate(draws)}
 
     def truth(self, concept: int, columns: Columns, rows: Indices) -> Truth:
         height = self._height(concept, columns)
         if self.schedule.kind == "rotating":
-            stages, elapsed = np.divmod(rows, self.schedule.period)
+            stages = rows // self.schedule.period
             following = self.schedule.concept_of(stages + 1)
-            turned = elapsed / self.schedule.period
+            turned = (rows - stages * self.schedule.period) / self.schedule.period
             height *= 1 - turned
-            for target in np.unique(following[self.schedule.concept_of(stages) == concept]):
+            for target in np.flatnonzero(np.bincount(following)).tolist():
                 height += (following == target) * turned * self._height(target, columns)
         return height > 0
 

@@ -38,7 +38,8 @@ class Schedule:
             )
 
     def concept_of(self, stages: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.take(np.array(self.order, np.int64), stages % len(self.order))
+        order = np.array(self.order, np.int64)
+        return order.take(stages - stages // len(order) * len(order))  # numpy's % is much slower
 
     def stages(self, rows: NDArray[np.int64], draws: NDArray[np.float64]) -> NDArray[np.int64]:
         """The stage of each row. Near a gradual change, the row's uniform draw picks the side."""

@@ -64,6 +64,13 @@ class Scenario(ABC):
     @abstractmethod
     def truth(self, concept: int, columns: Columns, rows: Indices) -> Truth: ...
 
+    def draw(self, draws: Draws, rows: Indices, concepts: Indices) -> tuple[Columns, Truth]:
+        """The fields of each row, and its truth under its own concept."""
+        columns, truth = self.fields(draws, rows), np.zeros(len(rows), np.bool_)
+        for concept in np.flatnonzero(np.bincount(concepts)).tolist():
+            np.copyto(truth, self.truth(concept, columns, rows), where=concepts == concept)
+        return columns, truth
+
     def feature_changes(self, size: int) -> list[ChangePoint]:
         return []
 
@@ -86,8 +93,7 @@ class Stream:
         # Every row takes as many draws as any other, row after row, so cuts change nothing.
         draws = self._random.random((size, 2 + self.scenario.draws)).T
         concepts = self.schedule.concept_of(self.schedule.stages(rows, draws[0]))
-        columns = self.scenario.fields(draws[2:], rows)
-        clean = self._truth(concepts, columns, rows)
+        columns, clean = self.scenario.draw(draws[2:], rows, concepts)
         return Batch(columns, clean ^ (draws[1] < self.noise), clean, concepts, self.scenario.label)
 
     def batches(self, events: int | None = None, size: int = 16_384) -> Iterator[Batch]:
@@ -103,12 +109,6 @@ class Stream:
             for row, concept in self.schedule.changes(events)
         ]
         return sorted(concepts + self.scenario.feature_changes(events))
-
-    def _truth(self, concepts: Indices, columns: Columns, rows: Indices) -> Truth:
-        truth = np.zeros(len(rows), np.bool_)
-        for concept in np.flatnonzero(np.bincount(concepts)).tolist():
-            np.copyto(truth, self.scenario.truth(concept, columns, rows), where=concepts == concept)
-        return truth
 
 
 def pick(draws: Draws, shares: dict[str, float]) -> NDArray[Any]:

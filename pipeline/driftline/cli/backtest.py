@@ -1,5 +1,7 @@
 """`driftline backtest`"""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,6 +53,10 @@ def backtest(
     decimal: Decimal = None,
 ) -> None:
     """Predict and learn a file row by row, and show the scores and what drifted."""
+    # Loading numba makes many objects that never die. Scanning them is a third of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
     import msgspec
 
     from driftline.evaluation.backtest.job import Job

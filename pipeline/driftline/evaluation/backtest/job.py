@@ -1,5 +1,6 @@
 """One backtest from start to end: files in; a result, predictions and a report out."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -41,6 +42,12 @@ class Job:
             if any(_is_same(output, path) for path in taken):
                 raise ConfigError(
                     f"{output} would be overwritten. Choose another name to write to."
+                )
+            if output.is_dir() or not os.access(
+                output if output.exists() else output.parent, os.W_OK
+            ):
+                raise InputError(
+                    f"Cannot write {output}. Name a file in a folder that is writable."
                 )
             taken.append(output)
 

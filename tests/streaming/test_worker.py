@@ -29,7 +29,15 @@ def test_a_replayed_file_gives_the_predictions_of_backtest_across_a_kill(pipelin
     names, file = ["flora4", "mrl", "aodcs"], DATA / "elec2.csv.gz"
     live = pipeline(learners=[{"type": name} for name in names])
     options = [word for name in names for word in ("--learner", name)]
-    backtest = [*DRIFTLINE, "backtest", file, *options, "--json", "--predictions", tmp_path / "p.csv"]
+    backtest = [
+        *DRIFTLINE,
+        "backtest",
+        file,
+        *options,
+        "--json",
+        "--predictions",
+        tmp_path / "p.csv",
+    ]
     drifts = json.loads(subprocess.run(backtest, check=True, capture_output=True).stdout)["drifts"]
     expected = list(csv.DictReader((tmp_path / "p.csv").open()))
 
@@ -49,7 +57,9 @@ def test_a_replayed_file_gives_the_predictions_of_backtest_across_a_kill(pipelin
         assert [p["learners"][name] or "" for p in found] == [row[name] for row in expected]
     assert [p["prediction"] for p in found] == [p["learners"]["flora4"] for p in found]
     told = [d for d in live.reader("drift").everything() if d["phase"] == "detected"]
-    assert [(d["index"], d["summary"]) for d in told] == [(d["index"], d["summary"]) for d in drifts]
+    assert [(d["index"], d["summary"]) for d in told] == [
+        (d["index"], d["summary"]) for d in drifts
+    ]
 
 
 def test_an_operator_can_stop_inspect_change_and_reset_a_pipeline(pipeline):
@@ -107,7 +117,10 @@ def test_input_that_aged_out_is_an_error_or_a_counted_gap(pipeline):
     predictions.wait_for(10)
     worker.stop()
     publish(live.brokers, live.events, labelled(20, start=10))
-    admin, cut = AdminClient({"bootstrap.servers": live.brokers}), TopicPartition(live.events, 0, 25)
+    admin, cut = (
+        AdminClient({"bootstrap.servers": live.brokers}),
+        TopicPartition(live.events, 0, 25),
+    )
     next(iter(admin.delete_records([cut]).values())).result()
 
     assert "Offsets 10 to 24" in live.start().failure()

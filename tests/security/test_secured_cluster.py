@@ -1,4 +1,5 @@
 import ssl
+from urllib.request import urlopen
 
 import pytest
 from confluent_kafka.admin import AdminClient
@@ -9,12 +10,13 @@ from driftline.events.records.decoder import RecordDecoder, RegistryUnavailable
 from driftline.streaming.probe import connect
 from driftline.streaming.topics import offsets
 from tests.config.pages import section, table
+from tests.kafka.broker import free_port
 from tests.kafka.topics import create_topic, eventually, publish, unique
 from tests.onboarding.commands import check, driftline, payments
 from tests.records.decoding import outcomes
 from tests.records.registry import StandInRegistry
 from tests.security.cluster import PASSWORD, USER, secured_cluster, self_signed, token_endpoint
-from tests.streaming.pipelines import Pipeline
+from tests.streaming.pipelines import DRIFTLINE, Pipeline, Worker
 
 
 @pytest.fixture(scope="module")
@@ -136,6 +138,12 @@ def test_the_documented_acls_are_enough_for_a_worker_over_scram_and_tls(cluster,
         assert [record["id"] for record in predictions.wait_for(200)] == [e["id"] for e in events]
         for command in "status", "explain":
             assert driftline(command, pipeline.config)[1] is None
+        port = free_port()
+        command = [*DRIFTLINE, "exporter", pipeline.config, "--port", str(port)]
+        pipeline.workers.append(exporter := Worker(command, tmp_path / "exporter.log"))
+        eventually(lambda: "Serving" in exporter.said())
+        eventually(lambda: b"majority" in urlopen(f"http://127.0.0.1:{port}/metrics").read(), 30)
+        assert "authorization" not in exporter.said().lower()
         second.stop()
         assert PASSWORD not in first.said() + second.said()
 

@@ -6,7 +6,11 @@ import time
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, BrokerMetadata, ClusterMetadata
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    BrokerMetadata,
+    ClusterMetadata,
+)
 
 from driftline.config import ClientSettings
 from driftline.errors import ClusterError, suggest

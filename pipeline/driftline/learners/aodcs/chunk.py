@@ -59,11 +59,25 @@ def bin_of(chunk: Chunk, feature: int, value: float) -> int:
 
 
 @inlined
+def _open_bin(edges: F64, category: float) -> int:
+    """Give a category the next free bin, if there is one."""
+    used = 0
+    for b in range(BINS):
+        used += int(not math.isnan(edges[b]))
+    if used == UNBINNED or math.isnan(category):
+        return UNBINNED
+    edges[used] = category
+    return used
+
+
+@inlined
 def append(chunk: Chunk, x: F64, bins: I32, y: int) -> None:
     slot = chunk.seen % len(chunk.labels)
     for feature in range(len(x)):
         chunk.values[feature, slot] = x[feature]
         chunk.bins[feature, slot] = bins[feature]
+        if bins[feature] == UNBINNED and chunk.categorical[feature]:
+            chunk.bins[feature, slot] = _open_bin(chunk.edges[feature], x[feature])
     chunk.labels[slot] = y
     chunk.seen += 1
 
@@ -103,13 +117,11 @@ def _cut_numbers(values: F64, edges: F64, sample: F64) -> None:
 @inlined
 def _cut_categories(chunk: Chunk, feature: int) -> None:
     """Give bins to categories as they are met, which favours the frequent ones."""
-    used = 0
     for slot in range(filled(chunk)):
         value = chunk.values[feature, slot]
         found = bin_of(chunk, feature, value)
-        if found == UNBINNED and used < UNBINNED and not math.isnan(value):
-            chunk.edges[feature, used] = value
-            found, used = used, used + 1
+        if found == UNBINNED:
+            found = _open_bin(chunk.edges[feature], value)
         chunk.bins[feature, slot] = found
 
 

@@ -14,6 +14,7 @@ from driftline.kernels.state import State
 from driftline.learners.aodcs.chunk import BINS, UNBINNED, Chunk
 
 _MOST_REFINED = 128
+_ROUNDING = 1e-6
 
 
 class Search(State):
@@ -132,7 +133,10 @@ def _refine(search: Search, chunk: Chunk, rows: I32) -> None:
     """Move a threshold from a bin's edge to the best gap nearby: a rare class fills no bin."""
     size = _gather_close(search, chunk, rows)
     counts, totals, close = search.counts, search.totals, search.close_values
-    inside = squares = others = best = 0.0
+    inside = squares = others = 0.0
+    best = search.purity * (1 - _ROUNDING)
+    if size and close[size - 1] <= search.high:
+        search.high = math.inf  # all that fails the test is a missing value
     for label in range(search.classes):
         inside += counts[label]
         squares += counts[label] ** 2

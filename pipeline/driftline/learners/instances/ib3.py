@@ -71,14 +71,15 @@ def _random_case(cases: Cases) -> int:
 @inlined
 def _count_class(cases: Cases, y: int) -> None:
     counts, limit, total = cases.class_counts, cases.frequency_limit, 0.0
+    floor = (1 - limit) / max(len(counts) - 1, 1)
     counts[y] += 1
     for count in counts:
         total += count
     for label in range(len(counts)):
         high = wilson(counts[label], total, cases.accept_z)[1]
         low = wilson(counts[label], total, cases.drop_z)[0]
-        cases.accept_above[label] = min(max(high, 1 - limit), limit)
-        cases.drop_below[label] = min(max(low, 1 - limit), limit)
+        cases.accept_above[label] = min(max(high, floor), limit)
+        cases.drop_below[label] = min(max(low, floor), limit)
 
 
 @inlined
@@ -168,8 +169,8 @@ class Ib3(Learner[Cases]):
     accept_z: Annotated[float, Meta(gt=0, le=10)] = 1.645
     drop_z: Annotated[float, Meta(gt=0, le=10)] = 1.15
     frequency_limit: Annotated[float, Meta(ge=0.5, le=1)] = 0.7
-    """A class's frequency counts as at most this, and at least one less this. The paper has 1,
-    under which only the cases of a rare class are ever accepted, and they flag everything."""
+    """A class's frequency counts as at most this, and at least an even share of the rest. Under
+    the paper's 1, only the cases of a rare class are ever accepted, and they flag everything."""
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
     def new_state(self) -> Cases:

@@ -75,13 +75,16 @@ def observe_change(change: Change, missed: bool, now: int, classes: int) -> bool
     """Count an instance, and say whether the rate of change has clearly outrun its prediction."""
     if not change.observed:
         change.predicted = chance_rate(classes)
+    span = min(max(classes, 2) + change.observed * _YOUTH, _HORIZON)
     if change.indicator == 0:
-        change.forgetting_point, change.stable_rate = now, change.predicted
+        # This point ends a lucky streak, so the prediction is raised by its standard error.
+        error = math.sqrt(change.predicted * (1 - change.predicted) / (2 * span))
+        change.forgetting_point, change.stable_rate = now, min(change.predicted + error, 1.0)
     evidence = _independence(change) * surprise(missed, change.stable_rate)
     change.indicator = max(change.indicator + evidence, 0.0)
     change.rate += (missed - change.rate) / change.history
     change.observed += 1
-    change.predicted += (missed - change.predicted) / min(2 + change.observed * _YOUTH, _HORIZON)
+    change.predicted += (missed - change.predicted) / span
     return change.indicator > change.threshold
 
 

@@ -89,20 +89,34 @@ def _try_concept(memory: Memory, shelf: int) -> None:
 
 
 @inlined
+def _stake(memory: Memory, shelf: int) -> float:
+    """The further evidence that a large concept needs: a mistake about it lasts longer."""
+    return 1.5 * math.log(max(memory.repository.sizes[shelf] / memory.small.capacity - 1, 1.0))
+
+
+@inlined
 def _match(memory: Memory) -> int:
-    """Go on with the trials, and give the shelf of a concept that is back, or -1."""
-    support = memory.repository.support
+    """Go on with the trials, and give the shelf of a concept that is back, or -1.
+
+    The concept just left has the benefit of the doubt: no other is recalled while it gains support.
+    """
+    support, left = memory.repository.support, memory.left
+    out_of_time = memory.seen - memory.reset_at > _LONGEST_TRIAL
     for shelf in range(len(support)):
         if support[shelf] == -math.inf:
             continue
         _try_concept(memory, shelf)
-        if support[shelf] < _MISMATCH or memory.seen - memory.reset_at > _LONGEST_TRIAL:
+        if support[shelf] < _MISMATCH - _stake(memory, shelf):
             support[shelf] = -math.inf
-            if shelf == memory.left:
+            if shelf == left:
                 review_reset(memory.change, True)
     memory.judged = memory.seen
+    if left >= 0 and support[left] > _JUST_LEFT:
+        return left if support[left] > _MATCH or out_of_time else -1
+    if out_of_time:
+        support.fill(-math.inf)
     best = argmax(support)
-    return best if support[best] > _MATCH else -1
+    return best if support[best] > _MATCH + _stake(memory, best) else -1
 
 
 @inlined

@@ -55,9 +55,11 @@ def forget(memory: Memory, slot: int) -> None:
 def weigh_evidence(memory: Memory, y: int) -> None:
     """Forget the voters that later instances contradict; a young one may herald a change."""
     large, evidence = memory.large, memory.evidence
+    # Where most votes are wrong, as among many classes, a wrong one says little against a voter.
+    blame = np.float32(min(2 * (1 - memory.change.predicted), 1.0) ** 2)
     for i in range(large.found):
         slot = large.examples.nearest[i]
-        say = large.says[i] if neighbour_label(large, i) == y else -large.says[i]
+        say = large.says[i] if neighbour_label(large, i) == y else -blame * large.says[i]
         evidence[slot] = min(evidence[slot] + say, np.float32(_MOST_EVIDENCE))
         if evidence[slot] < _LEAST_EVIDENCE and memory.seen - large.born[slot] > memory.delay:
             forget(memory, slot)

@@ -50,9 +50,7 @@ def _learn(memory: Memory, x: F64, y: int) -> None:
         tune_vote(large, y)
         tune_large(large, scaler, x)
     observe_label(memory.change, y, members[y] / max(large.examples.size, 1))
-    # The first instance of a class is news, and no contradiction.
-    missed, known = argmax(memory.blend) != y, members[y] > 0
-    changed = known and observe_change(memory.change, missed, memory.seen, len(members))
+    changed = observe_change(memory.change, argmax(memory.blend) != y, memory.seen, len(members))
     weigh_evidence(memory, y)
     admit(small, x, y, memory.seen)
     admit_large(memory, x, y)

@@ -7,7 +7,7 @@ import numpy as np
 from driftline.kernels.arrays import F64, I32, grown
 from driftline.kernels.compiler import kernel
 from driftline.kernels.state import State
-from driftline.learners.auto.growing import Grower, Trees, grow_tree
+from driftline.learners.auto.growing import Grower, Trees, favour, grow_tree
 from driftline.learners.auto.memory import Memory
 
 
@@ -64,6 +64,7 @@ def learn_forest(forest: Forest, grower: Grower, memory: Memory, y: int) -> None
     forest.credit += forest.effort * (1 + 3 / (1 + memory.seen / 1000))
     if forest.credit > 0:
         share = forest.share if memory.seen > 16 else 1.0
+        favour(grower, forest.importance)
         forest.credit -= 1 + grow_tree(grower, memory, trees, forest.planted % count, share)
         forest.planted += 1
         for j in range(len(forest.importance)):

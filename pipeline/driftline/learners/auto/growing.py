@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from driftline.kernels.arrays import F32, F64, I16, I32, F32x2, F32x3, Flags, I16x2, grown
+from driftline.kernels.arrays import F32, F64, I16, I32, I64, F32x2, F32x3, Flags, I16x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, uniform
 from driftline.kernels.state import State
@@ -85,7 +85,11 @@ class Grower(State):
     run_count: int
     purity: float
     """The sum of the node's squared class counts, over its size."""
-    features: I16
+    favourites: I16
+    searches: int
+    tried: I64
+    """By feature, the last of the `searches` that tried it."""
+    focus: float
     candidates: F32
     best_candidates: F32
     best_gain: float
@@ -98,7 +102,7 @@ class Grower(State):
     def grow(self, categorical: Flags, classes: int) -> None:
         self.categorical = categorical.copy()
         self.gains = np.zeros(len(categorical))
-        self.features = np.arange(len(categorical), dtype=np.int16)
+        self.tried = np.zeros(len(categorical), np.int64)
         self.runs = np.zeros(classes + 1, np.int32)
         self.fade = np.zeros(classes)
 
@@ -112,7 +116,7 @@ def new_grower(slots: int, nodes: int, seed: int) -> Grower:
         stops=np.zeros(nodes, np.int32),
         candidates=np.zeros(LANES, np.float32),
         best_candidates=np.zeros(LANES, np.float32),
-        refine=1,
+        refine=1, focus=0.5, favourites=np.zeros(64, np.int16),
     )
 
 
@@ -190,12 +194,11 @@ def _find_split(grower: Grower, memory: Memory, trees: Trees, node: int) -> bool
         return False
     chance = trees.evidence * (1 - grower.purity / (stop - start)) / math.sqrt(grower.run_count - 1)
     grower.best_gain, grower.best_feature = chance, -1
-    features = grower.features
-    for tried in range(min(trees.tries, len(features))):
-        pick = tried + below(grower.random, len(features) - tried)
-        features[tried], features[pick] = features[pick], features[tried]
-        _draw_candidates(grower, cells[features[tried]])
-        _try_candidates(grower, cells[features[tried]], features[tried])
+    grower.searches += 1
+    for _ in range(min(trees.tries, len(cells))):
+        feature = _draw_feature(grower)
+        _draw_candidates(grower, cells[feature])
+        _try_candidates(grower, cells[feature], feature)
     best = grower.best_feature
     if best < 0:
         return False
@@ -204,6 +207,35 @@ def _find_split(grower: Grower, memory: Memory, trees: Trees, node: int) -> bool
         _try_candidates(grower, cells[best], best)
     grower.gains[best] += grower.best_gain - chance
     return True
+
+
+@inlined
+def _draw_feature(grower: Grower) -> int:
+    """A feature that this node has not tried: half the time, one that has been useful."""
+    if uniform(grower.random) < grower.focus:
+        feature = int(grower.favourites[below(grower.random, len(grower.favourites))])
+        if grower.tried[feature] != grower.searches:
+            grower.tried[feature] = grower.searches
+            return feature
+    feature = below(grower.random, len(grower.tried))
+    while grower.tried[feature] == grower.searches:
+        feature = below(grower.random, len(grower.tried))
+    grower.tried[feature] = grower.searches
+    return feature
+
+
+@kernel
+def favour(grower: Grower, importance: F64) -> None:
+    """Fill `favourites` with features, in proportion to their importance."""
+    whole, places = 0.0, len(grower.favourites)
+    for j in range(len(importance)):
+        whole += importance[j]
+    place, reached = 0, uniform(grower.random)
+    for j in range(len(importance) if whole > 0 else 0):
+        reached += importance[j] / whole * places
+        while place < min(int(reached), places):
+            grower.favourites[place] = j
+            place += 1
 
 
 @inlined

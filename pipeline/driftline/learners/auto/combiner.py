@@ -3,6 +3,8 @@
 It minimises log loss on predictions that were made before their labels came, which is what makes
 the result calibrated. A Kalman filter tracks the weights, since the experts are so correlated
 that gradient steps would take many thousands of labels to tell them apart.
+
+Opinions are a table by class and then by expert, with an expert in each lane.
 """
 
 import numpy as np
@@ -13,29 +15,38 @@ from driftline.kernels.numerics import softmax
 from driftline.kernels.state import State
 from driftline.learners.parts.lanes import LANES, load, root, splat, store, total
 
+_PRIOR = 0.02
+"""The variance of a weight before any label."""
+
 
 class Combiner(State):
     weights: F32
-    start: F32
+    floors: F32
+    """By expert, the probability that it is taken to spread over all classes."""
     covariance: F32x2
     gain: F32
-    floors: F32
     proba: F64
-    prior: float
-    wander: float
-    revert: float
-    floor: float
+
+
+def new_combiner(weights: list[float], floors: list[float]) -> Combiner:
+    unused = LANES - len(weights)
+    return Combiner(
+        weights=np.array(weights + [0.0] * unused),
+        floors=np.array(floors + [1.0] * unused),
+        covariance=np.eye(LANES, dtype=np.float32) * _PRIOR,
+        gain=np.zeros(LANES, np.float32),
+    )
 
 
 @kernel
-def to_opinions(votes: F32x2, floors: F32) -> None:
-    """Turn each expert's votes, a column of the table, into log-probabilities."""
+def to_opinions(combiner: Combiner, votes: F32x2) -> None:
+    """Turn each expert's votes into log-probabilities, in place."""
     sums, one = splat(1e-30), splat(1)
     for c in range(len(votes)):
         sums += load(votes, c * LANES)
-    scale, floor = one / sums, load(floors, 0) / splat(len(votes))
+    scale, floor = one / sums, load(combiner.floors, 0) / splat(len(votes))
     for c in range(len(votes)):
-        # Lanes have no logarithm. This Pade form of the 16th root's is within 5% of it.
+        # Lanes have no logarithm. This Pade form, on the 16th root, is within 5% of it.
         near_one = root(root(root(root(load(votes, c * LANES) * scale + floor))))
         store(votes, c * LANES, splat(32) * (near_one - one) / (near_one + one))
 
@@ -48,8 +59,11 @@ def combine(combiner: Combiner, opinions: F32x2, proba: F64) -> None:
 
 
 @kernel
-def learn_weights(combiner: Combiner, opinions: F32x2, y: int) -> None:
-    """One step of logistic regression: class `y` against the rivals that were believed in."""
+def learn_weights(combiner: Combiner, opinions: F32x2, y: int, trust: float, wander: float) -> None:
+    """One step of logistic regression: class `y` against the rivals that were believed in.
+
+    The example counts for `trust` of one, and the filter gives up `wander` of its certainty.
+    """
     proba, covariance = combiner.proba[: len(opinions)], combiner.covariance
     combine(combiner, opinions, proba)
     rivals, error = splat(0), 0.0
@@ -57,20 +71,17 @@ def learn_weights(combiner: Combiner, opinions: F32x2, y: int) -> None:
         if c != y:
             rivals += load(opinions, c * LANES) * splat(proba[c] + 1e-20)
             error += proba[c] + 1e-20
-    margins = load(opinions, y * LANES) - rivals / splat(error)
+    margins, gain = load(opinions, y * LANES) - rivals / splat(error), splat(0)
     store(combiner.gain, 0, margins)
-    gain = splat(0)
     for e in range(LANES):
         gain += load(covariance, e * LANES) * splat(combiner.gain[e])
     store(combiner.gain, 0, gain)
-    curvature = error * max(1 - error, combiner.floor)
-    damping = 1 / (1 + curvature * max(0.0, total(gain * margins)))
-    weights = load(combiner.weights, 0) + gain * splat(error * damping)
-    weights += (load(combiner.start, 0) - weights) * splat(combiner.revert)
-    store(combiner.weights, 0, weights)
+    # A confident mistake has no curvature to hold its step back.
+    curvature = error * max(1 - error, 0.25)
+    damping = trust / (1 + trust * curvature * max(0.0, total(gain * margins)))
+    store(combiner.weights, 0, load(combiner.weights, 0) + gain * splat(error * damping))
     for e in range(LANES):
         taught = gain * splat(combiner.gain[e]) * splat(curvature * damping)
-        store(covariance, e * LANES, load(covariance, e * LANES) - taught)
+        store(covariance, e * LANES, (load(covariance, e * LANES) - taught) * splat(1 - wander))
     for e in range(LANES):
-        if covariance[e, e] < combiner.prior:
-            covariance[e, e] += combiner.wander
+        covariance[e, e] += np.float32(wander * _PRIOR)

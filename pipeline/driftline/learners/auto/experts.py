@@ -1,35 +1,49 @@
 """The experts, and how each votes on a row and learns from it."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from driftline.kernels.arrays import F32, F64, F32x2, Flags, grown
-from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import below
+from driftline.kernels.arrays import F64, F32x2, Flags, grown
+from driftline.kernels.compiler import kernel
+from driftline.kernels.numerics import argmax, below
 from driftline.kernels.state import State
-from driftline.learners.auto.forest import Forest, learn_forest, predict_forest
-from driftline.learners.auto.growing import Grower
+from driftline.learners.auto.forest import Forest, learn_forest, new_forest, predict_forest
+from driftline.learners.auto.growing import Grower, new_grower
 from driftline.learners.auto.inputs import Inputs, encode
 from driftline.learners.auto.linear import Linear, learn_linear, predict_linear
-from driftline.learners.auto.memory import Memory, remember
+from driftline.learners.auto.memory import Memory, follow, new_memory, remember
+from driftline.learners.auto.nearby import Nearby, ask_nearby, weigh_features
 from driftline.learners.auto.network import Network, learn_network, predict_network
+from driftline.learners.auto.room import fitted, room_for
 from driftline.learners.parts.lanes import LANES, splat, store
-from driftline.learners.parts.neighbours import fetch, measure, select
+from driftline.learners.parts.neighbours import fetch
 from driftline.learners.parts.scaling import Scaler, observe
 
+
+class Expert(NamedTuple):
+    name: str
+    weight: float
+    """Before any label. It is zero for those that are of use only when labels come at once."""
+    floor: float
+    """The probability that is spread over all classes, so that no expert has a veto."""
+    steady: bool = False
+    """Whether it owes little to the very latest labels."""
+
+
 EXPERTS = (
-    "slow_linear",
-    "fast_linear",
-    "network",
-    "long_forest",
-    "short_forest",
-    "neighbours",
-    "nearest",
-    "recent_neighbours",
-    "last_label",
-    "recent_mix",
-    "class_mix",
+    Expert("slow_linear", 0.2, 0.002, steady=True),
+    Expert("fast_linear", 0.0, 0.002),
+    Expert("network", 0.2, 0.002, steady=True),
+    Expert("long_forest", 0.35, 0.002, steady=True),
+    Expert("short_forest", 0.1, 0.002),
+    Expert("neighbours", 0.1, 0.02),
+    Expert("nearest", 0.12, 0.02),
+    Expert("latest_neighbours", 0.0, 0.05),
+    Expert("last_label", 0.0, 0.05),
+    Expert("next_label", 0.0, 0.01),
+    Expert("recent_mix", 0.0, 0.05),
+    Expert("class_mix", 0.0, 0.002, steady=True),
 )
 (
     _SLOW_LINEAR,
@@ -39,11 +53,17 @@ EXPERTS = (
     _SHORT_FOREST,
     _NEIGHBOURS,
     _NEAREST,
-    _RECENT_NEIGHBOURS,
+    _LATEST_NEIGHBOURS,
     _LAST_LABEL,
+    _NEXT_LABEL,
     _RECENT_MIX,
     _CLASS_MIX,
 ) = range(len(EXPERTS))
+
+_REPLAYS = 2
+"""Remembered examples that the network learns again, for each new one."""
+_RECENT_RATE = 0.1
+_SUCCESSION_RATE = 0.02
 
 
 class Experts(State):
@@ -56,20 +76,14 @@ class Experts(State):
     network: Network
     long_forest: Forest
     short_forest: Forest
+    nearby: Nearby
     last_label: int
+    succession: F32x2
+    """By the last label at the time of an event, the shares of the label that it then got."""
     recent_mix: F64
     replayed: F64
     votes: F32x2
     """By class, then by expert."""
-    replays: int
-    k: int
-    sharp: float
-    short: int
-    mix_rate: float
-    even: float
-    power: float
-    short_sharp: float
-    age: float
 
     def grow(self, categorical: Flags, classes: int) -> None:
         width = len(categorical)
@@ -77,19 +91,34 @@ class Experts(State):
         self.inputs.grow(categorical)
         self.memory.grow(width, classes)
         self.grower.grow(categorical, classes)
+        self.nearby.grow(classes)
         for model in (self.slow_linear, self.fast_linear, self.network):
             model.grow(self.inputs, classes)
         for forest in (self.long_forest, self.short_forest):
             forest.grow(width, classes)
+        self.succession = fitted(self.succession, room_for(classes), room_for(classes))
         self.recent_mix = grown(self.recent_mix, classes)
         self.replayed = np.zeros(width)
         self.votes = np.zeros((classes, LANES), np.float32)
 
 
+def new_experts(size: int, trees: int, seed: int) -> Experts:
+    memory, nodes = new_memory(size, seed), max(63, size // 8)
+    return Experts(
+        scaler=Scaler(horizon=5000),
+        memory=memory,
+        grower=new_grower(len(memory.born), nodes, seed + 1),
+        slow_linear=Linear(wander=1e-5),
+        fast_linear=Linear(wander=2e-3, bias_wander=0.03),
+        long_forest=new_forest(trees, nodes, horizon=2**62, leaf_memory=200, effort=0.3 * trees),
+        short_forest=new_forest(trees // 2, 63, horizon=256, leaf_memory=16, effort=0.2 * trees),
+    )
+
+
 @kernel
 def run_models(experts: Experts, x: F64) -> None:
     """What both voting and learning start with."""
-    encode(experts.inputs, experts.scaler, x, False)
+    encode(experts.inputs, experts.scaler, x, np.bool_(False))
     predict_linear(experts.slow_linear, experts.inputs)
     predict_linear(experts.fast_linear, experts.inputs)
     predict_network(experts.network, experts.inputs)
@@ -98,71 +127,61 @@ def run_models(experts: Experts, x: F64) -> None:
 
 
 @kernel
-def vote(experts: Experts, x: F64) -> None:
-    """Fill `votes`, after `run_models`."""
+def vote_steadily(experts: Experts) -> None:
+    """Fill `votes` with those of the steady experts alone, after `run_models`."""
     votes = experts.votes
     for c in range(len(votes)):
         store(votes, c * LANES, splat(0))
         votes[c, _SLOW_LINEAR] = experts.slow_linear.proba[c]
-        votes[c, _FAST_LINEAR] = experts.fast_linear.proba[c]
         votes[c, _NETWORK] = experts.network.proba[c]
         votes[c, _LONG_FOREST] = experts.long_forest.proba[c]
-        votes[c, _SHORT_FOREST] = experts.short_forest.proba[c]
-        votes[c, _RECENT_MIX] = experts.recent_mix[c]
         votes[c, _CLASS_MIX] = experts.memory.mix[c]
-    votes[experts.last_label, _LAST_LABEL] = 1
-    examples, memory = experts.memory.examples, experts.memory
-    measure(examples, experts.scaler, x)
-    found = select(examples, experts.k)
-    closest = examples.distances[examples.nearest[0]] + 1e-6
-    for rank in range(found):
-        slot = examples.nearest[rank]
-        closeness = closest / (examples.distances[slot] + 1e-6)
-        votes[examples.labels[slot], _NEIGHBOURS] += closeness
-        votes[examples.labels[slot], _NEAREST] += (
-            closeness**8 if experts.sharp > 4 else closeness**4
+
+
+@kernel
+def vote(experts: Experts, x: F64) -> None:
+    """Fill `votes`, after `run_models`."""
+    votes, nearby, mix = experts.votes, experts.nearby, experts.memory.mix
+    vote_steadily(experts)
+    ask_nearby(nearby, experts.memory, experts.scaler, x)
+    for c in range(len(votes)):
+        votes[c, _FAST_LINEAR] = experts.fast_linear.proba[c]
+        votes[c, _SHORT_FOREST] = experts.short_forest.proba[c]
+        votes[c, _NEIGHBOURS] = nearby.broad[c]
+        votes[c, _NEAREST] = nearby.sharp[c]
+        votes[c, _LATEST_NEIGHBOURS] = nearby.latest[c]
+        votes[c, _LAST_LABEL] = c == experts.last_label
+        votes[c, _NEXT_LABEL] = (
+            experts.succession[experts.last_label, c] + _SUCCESSION_RATE * mix[c]
         )
-    slot, fade = memory.seen % memory.recent, 1.0
-    for _ in range(min(experts.short, memory.seen, memory.recent)):
-        slot = (slot or memory.recent) - 1
-        closeness = closest / (examples.distances[slot] + 1e-6)
-        fade *= experts.age
-        votes[examples.labels[slot], _RECENT_NEIGHBOURS] += fade * (
-            closeness**4 if experts.short_sharp > 2 else closeness**2
-        )
+        votes[c, _RECENT_MIX] = experts.recent_mix[c]
+
+
+@kernel
+def learn_succession(experts: Experts, opinions: F32x2, y: int) -> None:
+    """Count that `y` followed the label which was last when the opinions were given."""
+    before = argmax(opinions[:, _LAST_LABEL])
+    follow(experts.succession[before][: len(experts.votes)], y, _SUCCESSION_RATE)
 
 
 @kernel
 def teach(experts: Experts, x: F64, y: int) -> None:
     """Every expert learns the row, after `run_models`."""
-    memory, inputs = experts.memory, experts.inputs
-    encode(inputs, experts.scaler, x, True)
+    memory, inputs, long_forest = experts.memory, experts.inputs, experts.long_forest
+    encode(inputs, experts.scaler, x, np.bool_(True))
     learn_linear(experts.slow_linear, inputs, y)
     learn_linear(experts.fast_linear, inputs, y)
     learn_network(experts.network, inputs, y)
     observe(experts.scaler, x)
-    remember(memory, x, y, max(0.0, 1 - experts.long_forest.proba[y]))
-    planted = experts.long_forest.planted
-    learn_forest(experts.long_forest, experts.grower, memory, y)
+    remember(memory, x, y, max(0.0, 1 - long_forest.proba[y]))
+    if learn_forest(long_forest, experts.grower, memory, y):
+        weigh_features(memory.examples.weights, long_forest.importance)
     learn_forest(experts.short_forest, experts.grower, memory, y)
-    if planted != experts.long_forest.planted:
-        _weigh_features(experts, experts.long_forest.importance, memory.examples.weights)
-    for _ in range(experts.replays):
+    for _ in range(_REPLAYS):
         slot = below(memory.random, memory.examples.end)
         fetch(memory.examples, slot, experts.replayed)
-        encode(inputs, experts.scaler, experts.replayed, False)
+        encode(inputs, experts.scaler, experts.replayed, np.bool_(False))
         predict_network(experts.network, inputs)
-        learn_network(experts.network, inputs, memory.examples.labels[slot])
+        learn_network(experts.network, inputs, np.int64(memory.examples.labels[slot]))
     experts.last_label = y
-    for c in range(len(experts.recent_mix)):
-        experts.recent_mix[c] += experts.mix_rate * ((c == y) + 1e-12 - experts.recent_mix[c])
-
-
-@inlined
-def _weigh_features(experts: Experts, importance: F64, weights: F32) -> None:
-    """Let the features that the trees split on count for more in a distance."""
-    whole = 1e-30
-    for j in range(len(weights)):
-        whole += importance[j]
-    for j in range(len(weights)):
-        weights[j] = (experts.even + importance[j] / whole * len(weights)) ** experts.power
+    follow(experts.recent_mix, y, _RECENT_RATE)

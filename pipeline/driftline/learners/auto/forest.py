@@ -5,10 +5,18 @@ import math
 import numpy as np
 
 from driftline.kernels.arrays import F64, I32, grown
-from driftline.kernels.compiler import kernel
+from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
-from driftline.learners.auto.growing import Grower, Trees, favour, grow_tree
-from driftline.learners.auto.memory import Memory
+from driftline.learners.auto.growing import Grower, Trees, grow_tree, new_trees
+from driftline.learners.auto.memory import Memory, follow
+from driftline.learners.auto.splits import favour
+
+_EVIDENCE = 4.0
+_SMOOTHING = 1.0
+_SAMPLE_SHARE = 0.7
+_TOO_FEW_TO_SAMPLE = 16
+_YOUTH, _YOUTHFUL_EFFORT = 1000, 4.0
+"""A young forest regrows faster, as each example still adds much to what it knows."""
 
 
 class Forest(State):
@@ -16,11 +24,9 @@ class Forest(State):
     leaf_memory: float
     """How many examples a leaf's shares follow."""
     effort: float
-    """How many remembered examples are used to grow trees, for each example learned."""
+    """How many remembered examples go into growing trees, for each example learned."""
     credit: float
     planted: int
-    share: float
-    breadth: float
     importance: F64
     """By feature, the impurity that recent trees removed."""
     leaves: I32
@@ -28,10 +34,18 @@ class Forest(State):
 
     def grow(self, width: int, classes: int) -> None:
         self.trees.grow(classes)
-        self.trees.tries = math.ceil(self.breadth * math.sqrt(width))
+        self.trees.tries = math.ceil(2 * math.sqrt(width))
         self.importance = grown(self.importance, width)
-        self.leaves = np.zeros(len(self.trees.child), np.int32)
         self.proba = np.zeros(classes)
+
+
+def new_forest(count: int, nodes: int, horizon: int, leaf_memory: int, effort: float) -> Forest:
+    return Forest(
+        trees=new_trees(count, nodes, horizon, _EVIDENCE, _SMOOTHING),
+        leaf_memory=leaf_memory,
+        effort=effort,
+        leaves=np.zeros(count, np.int32),
+    )
 
 
 @kernel
@@ -40,32 +54,38 @@ def predict_forest(forest: Forest, x: F64) -> None:
     for c in range(len(proba)):
         proba[c] = 0.0
     for tree in range(count):
-        node = np.uint64(0)
-        while trees.child[tree, node]:
-            cell = np.float32(x[np.uint16(trees.feature[tree, node])])
-            passes = (trees.low[tree, node] <= cell) & (cell <= trees.high[tree, node])
-            node = np.uint64(trees.child[tree, node] + 1 - passes)
-        forest.leaves[tree] = node
+        forest.leaves[tree] = _find_leaf(trees, tree, x)
+    for tree in range(count):
+        shares = trees.shares[tree, forest.leaves[tree]]
         for c in range(len(proba)):
-            proba[c] += trees.shares[tree, node, c] * (1 / count)
+            proba[c] += shares[c] * (1 / count)
+
+
+@inlined
+def _find_leaf(trees: Trees, tree: int, x: F64) -> np.uint64:
+    node = np.uint64(0)
+    while trees.child[tree, node]:
+        cell = np.float32(x[np.uint16(trees.feature[tree, node])])
+        passes = (trees.low[tree, node] <= cell) & (cell <= trees.high[tree, node])
+        node = np.uint64(trees.child[tree, node] + 1 - passes)
+    return node
 
 
 @kernel
-def learn_forest(forest: Forest, grower: Grower, memory: Memory, y: int) -> None:
-    """Learn the row that `predict_forest` was given last, once `memory` holds it."""
+def learn_forest(forest: Forest, grower: Grower, memory: Memory, y: int) -> bool:
+    """Learn the row last predicted, once `memory` holds it. True if a tree was regrown."""
     trees, count = forest.trees, len(forest.leaves)
     for tree in range(min(forest.planted, count)):
         leaf = forest.leaves[tree]
         trees.support[tree, leaf] = min(trees.support[tree, leaf] + 1, forest.leaf_memory)
-        shares, rate = trees.shares[tree, leaf], np.float32(1 / trees.support[tree, leaf])
-        for c in range(len(shares)):
-            shares[c] += rate * (np.float32(1e-12) - shares[c])
-        shares[y] += rate
-    forest.credit += forest.effort * (1 + 3 / (1 + memory.seen / 1000))
-    if forest.credit > 0:
-        share = forest.share if memory.seen > 16 else 1.0
-        favour(grower, forest.importance)
-        forest.credit -= 1 + grow_tree(grower, memory, trees, forest.planted % count, share)
-        forest.planted += 1
-        for j in range(len(forest.importance)):
-            forest.importance[j] += (grower.gains[j] + 1e-12 - forest.importance[j]) / count
+        follow(trees.shares[tree, leaf][: len(forest.proba)], y, 1 / trees.support[tree, leaf])
+    forest.credit += forest.effort * (1 + _YOUTHFUL_EFFORT / (1 + memory.seen / _YOUTH))
+    if forest.credit <= 0:
+        return False
+    favour(grower.search, forest.importance)
+    share = _SAMPLE_SHARE if memory.seen > _TOO_FEW_TO_SAMPLE else 1.0
+    forest.credit -= 1 + grow_tree(grower, memory, trees, forest.planted % count, share)
+    forest.planted += 1
+    for j in range(len(forest.importance)):
+        forest.importance[j] += (grower.gains[j] + 1e-12 - forest.importance[j]) / count
+    return True

@@ -12,7 +12,7 @@ from driftline.kernels.state import State
 from driftline.learners.parts.lanes import whole_lanes
 from driftline.learners.parts.scaling import Scaler, standard
 
-_FIRST_TOKENS = 1024
+_FIRST_TOKENS = 768
 _TOKENS_A_FEATURE = 128
 _MOST_TOKENS = 8192
 
@@ -49,7 +49,7 @@ class Inputs(State):
 
 
 @kernel
-def encode(inputs: Inputs, scaler: Scaler, x: F64, learning: bool) -> None:
+def encode(inputs: Inputs, scaler: Scaler, x: F64, learning: np.bool_) -> None:
     """Fill `numbers` and `tokens`. A new value gets its token only when `learning`."""
     position, count = 1, 0
     for j in range(len(x)):

@@ -1,7 +1,7 @@
 """Softmax regression whose weights are tracked by a Kalman filter.
 
 The filter's covariance gives each direction its own step size, so correlated features and rare
-categories are learned from few examples. `wander` is how fast the true weights are taken to move.
+categories are learned from few examples.
 """
 
 import numpy as np
@@ -11,19 +11,24 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import softmax
 from driftline.kernels.state import State
 from driftline.learners.auto.inputs import Inputs
+from driftline.learners.auto.room import fitted, room_for
 from driftline.learners.parts.lanes import LANES, load, splat, store, total
 
 _BLOCK = 2 * LANES
 """Covariance is kept within blocks of so many features, which keeps the cost linear."""
+_SCORE_PRIOR = 10.0
+"""The variance of a score before any example. The features share it, lest many overfit."""
+_TOKEN_PRIOR = 0.5
+NEGLIGIBLE = 1e-6
+"""An error below this is not worth an update."""
 
 
 class Linear(State):
     wander: float
+    """The part of its certainty that the filter gives up with each example."""
     bias_wander: float
+    """The variance that the intercept gains besides."""
     prior: float
-    token_prior: float
-    token_wander: float
-    floor: float
     weights: F32x2
     """By class, then by number."""
     covariance: F32x2
@@ -37,9 +42,10 @@ class Linear(State):
 
     def grow(self, inputs: Inputs, classes: int) -> None:
         size, known = len(inputs.numbers), len(self.covariance)
+        self.prior = min(1.0, _SCORE_PRIOR / inputs.used)
         self.weights = grown(self.weights, (classes, size))
-        self.token_weights = grown(self.token_weights, (inputs.room, classes))
-        self.token_certainty = grown(self.token_certainty, inputs.room)
+        self.token_weights = fitted(self.token_weights, inputs.room, room_for(classes))
+        self.token_certainty = fitted(self.token_certainty, inputs.room)
         self.proba = np.zeros(classes)
         if size > known:
             self.covariance = grown(self.covariance, (size, min(size, _BLOCK)))
@@ -56,9 +62,9 @@ def predict_linear(model: Linear, inputs: Inputs) -> None:
         for i in range(0, size, LANES):
             score += load(model.weights, c * size + i) * load(inputs.numbers, i)
         proba[c] = total(score)
-    for t in range(inputs.count):
+    for token in inputs.tokens[: inputs.count]:
         for c in range(len(proba)):
-            proba[c] += model.token_weights[inputs.tokens[t], c]
+            proba[c] += model.token_weights[token, c]
     softmax(proba)
 
 
@@ -69,19 +75,18 @@ def learn_linear(model: Linear, inputs: Inputs, y: int) -> None:
     for c in range(len(proba)):
         curvature -= proba[c] ** 2
     # A confident mistake has no curvature to hold its step back.
-    curvature = max(curvature, (1 - proba[y]) * model.floor)
+    curvature = max(curvature, (1 - proba[y]) / 2)
     damping = 1 / (1 + curvature * _score_variance(model, inputs))
     for c in range(len(proba)):
-        step = ((c == y) - proba[c]) * damping
-        if abs(step) < 1e-6:
+        error = (c == y) - proba[c]
+        if abs(error) < NEGLIGIBLE:
             continue
         for i in range(0, size, LANES):
-            moved = load(model.weights, c * size + i) + splat(step) * load(model.gain, i)
-            store(model.weights, c * size + i, moved)
-        for t in range(inputs.count):
-            token = inputs.tokens[t]
-            variance = model.token_prior - model.token_certainty[token]
-            model.token_weights[token, c] += step * variance
+            step = splat(error * damping) * load(model.gain, i)
+            store(model.weights, c * size + i, load(model.weights, c * size + i) + step)
+        for token in inputs.tokens[: inputs.count]:
+            variance = _TOKEN_PRIOR - model.token_certainty[token]
+            model.token_weights[token, c] += error * damping * variance
     _narrow(model, inputs, curvature * damping / max(1, len(proba) - 1))
 
 
@@ -92,30 +97,29 @@ def _score_variance(model: Linear, inputs: Inputs) -> float:
     for i in range(0, len(numbers), LANES):
         first, gain = i - i % _BLOCK, splat(0)
         for j in range(first, min(first + _BLOCK, inputs.used)):
-            gain += load(model.covariance, j * block + i - first) * splat(numbers[j])
+            gain += load(model.covariance, j * block + i - first) * splat(numbers[np.uint64(j)])
         store(model.gain, i, gain)
         spread += gain * load(numbers, i)
-    variance = max(0.0, total(spread))
-    for t in range(inputs.count):
-        variance += model.token_prior - model.token_certainty[inputs.tokens[t]]
-    return variance  # type: ignore[no-any-return]
+    variance: float = max(0.0, total(spread))
+    for token in inputs.tokens[: inputs.count]:
+        variance += _TOKEN_PRIOR - model.token_certainty[token]
+    return variance
 
 
 @inlined
 def _narrow(model: Linear, inputs: Inputs, information: float) -> None:
-    """Take what one example taught from the covariance, and add one step's wander."""
+    """Take what one example taught from the covariance, and let it relax towards the prior."""
     covariance, block = model.covariance, model.covariance.shape[1]
-    scale = splat(information)
+    scale, kept = splat(information), splat(1 - model.wander)
+    for i in range(0, len(model.gain), LANES):
+        first, gain = i - i % _BLOCK, load(model.gain, i)
+        for j in range(first, min(first + _BLOCK, inputs.used)):
+            cell, taught = j * block + i - first, gain * splat(model.gain[np.uint64(j)]) * scale
+            store(covariance, cell, (load(covariance, cell) - taught) * kept)
     for j in range(inputs.used):
-        first, own = j - j % _BLOCK, splat(model.gain[j])
-        for i in range(first, min(first + _BLOCK, len(model.gain)), LANES):
-            cell = j * block + i - first
-            store(covariance, cell, load(covariance, cell) - own * load(model.gain, i) * scale)
-    for j in range(inputs.used):
-        if covariance[j, j % _BLOCK] < model.prior:
-            covariance[j, j % _BLOCK] += model.wander if j else model.bias_wander
-    for t in range(inputs.count):
-        token = inputs.tokens[t]
+        covariance[j, j % _BLOCK] += np.float32(model.wander * model.prior)
+    covariance[0, 0] += model.bias_wander * (covariance[0, 0] < 1)
+    for token in inputs.tokens[: inputs.count]:
         certainty = model.token_certainty[token]
-        certainty += information * (model.token_prior - certainty) ** 2 - model.token_wander
-        model.token_certainty[token] = min(max(certainty, 0.0), model.token_prior)
+        certainty += information * (_TOKEN_PRIOR - certainty) ** 2
+        model.token_certainty[token] = min(certainty * (1 - model.wander), _TOKEN_PRIOR)

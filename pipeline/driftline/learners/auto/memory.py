@@ -10,13 +10,17 @@ from driftline.kernels.arrays import F32, F64, I64, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, uniform
 from driftline.kernels.state import State
-from driftline.learners.parts.lanes import LANES, whole_lanes
+from driftline.learners.parts.lanes import whole_lanes
 from driftline.learners.parts.neighbours import Examples, new_examples, put
 
 _MIX_HORIZON = 5000
 _SURPRISE_HORIZON = 1000
-_SPARSEST = 64.0
-"""The archive takes at least one example in so many, on average."""
+_DENSEST, _SPARSEST = 4.0, 64.0
+"""The archive takes one plain example in so many."""
+_RARE = 4.0
+"""A class is favoured once the commonest is so many times commoner."""
+_SURPRISE_APPEAL = 0.2
+"""What an average surprise adds to an example's appeal. More would hoard mislabelled ones."""
 
 
 class Memory(State):
@@ -25,17 +29,18 @@ class Memory(State):
     recent: int
     seen: int
     archived: int
+    stride: float
+    """The archive now takes one plain example in so many."""
     born: I64
     """For each slot, how many examples had been seen before its own."""
-    appeal: F32
-    """For each slot, how many times likelier than a plain example it is to be archived."""
+    weights: F32
+    """For each slot of the archive, how many examples of the stream it stands for."""
+    surprises: F32
+    """For each recent slot, the probability that had been given to other classes."""
+    mean_surprise: float
     mix: F64
     """The long-run share of each class."""
-    surprise: float
-    """The mean of the surprises lately given to `remember`."""
     random: Random
-    stride: float
-    hard: float
 
     def grow(self, width: int, classes: int) -> None:
         self.examples.grow(width)
@@ -45,47 +50,49 @@ class Memory(State):
 def new_memory(size: int, seed: int) -> Memory:
     recent = whole_lanes(size // 2)
     return Memory(
-        examples=new_examples(2 * recent, LANES),
+        examples=new_examples(2 * recent, most_neighbours=0),
         recent=recent,
+        stride=1.0,
         born=np.zeros(2 * recent, np.int64),
-        appeal=np.zeros(2 * recent, np.float32),
+        weights=np.zeros(recent, np.float32),
+        surprises=np.zeros(recent, np.float32),
         random=Random(position=seed),
-        stride=4,
-        hard=0.1,
     )
 
 
 @inlined
-def weight(memory: Memory, slot: int) -> float:
-    return 1.0 if slot < memory.recent else 1 / memory.appeal[slot]
+def follow(shares: F64, y: int, rate: float) -> None:
+    """Move class shares towards `y`. They stop short of zero, where floats get slow."""
+    for c in range(len(shares)):
+        shares[c] += rate * (1e-12 - shares[c])
+    shares[y] += rate
 
 
 @kernel
 def remember(memory: Memory, x: F64, y: int, surprise: float) -> None:
-    """Store an example. `surprise` is the probability that had been given to other classes."""
-    mix, rate, top, squares = memory.mix, 1 / min(memory.seen + 1, _MIX_HORIZON), 0.0, 0.0
-    for c in range(len(mix)):
-        mix[c] += rate * ((c == y) + 1e-12 - mix[c])
-        top = max(top, mix[c])
-        squares += mix[c] ** 2
-    memory.surprise += (surprise - memory.surprise) / min(memory.seen + 1, _SURPRISE_HORIZON)
-    # The more one class dominates, the further back the archive must reach to hold the others.
-    stride = min(_SPARSEST, max(memory.stride, 0.5 / (1 - squares + 1e-9)))
-    stride = min(stride, max(1.0, memory.seen / memory.recent))
     slot = memory.seen % memory.recent
-    if memory.seen >= memory.recent and uniform(memory.random) * stride < memory.appeal[slot]:
-        _archive(memory, slot, stride)
+    if memory.seen >= memory.recent:
+        _offer_to_archive(memory, slot)
     put(memory.examples, slot, x, y)
-    memory.born[slot] = memory.seen
-    rarity = max(1.0, top / mix[y] / 4)
-    memory.appeal[slot] = rarity + memory.hard * surprise / (memory.surprise + 1e-6)
+    memory.born[slot], memory.surprises[slot] = memory.seen, surprise
     memory.seen += 1
+    follow(memory.mix, y, 1 / min(memory.seen, _MIX_HORIZON))
+    memory.mean_surprise += (surprise - memory.mean_surprise) / min(memory.seen, _SURPRISE_HORIZON)
 
 
 @inlined
-def _archive(memory: Memory, slot: int, stride: float) -> None:
-    examples, place = memory.examples, memory.recent + memory.archived % memory.recent
-    put(examples, place, examples.cells[:, slot], examples.labels[slot])
-    memory.born[place] = memory.born[slot]
-    memory.appeal[place] = min(stride, memory.appeal[slot])
-    memory.archived += 1
+def _offer_to_archive(memory: Memory, slot: int) -> None:
+    examples, label, commonest = memory.examples, memory.examples.labels[slot], 0.0
+    for share in memory.mix:
+        commonest = max(commonest, share)
+    # The more one class dominates, the further back the archive must reach to hold the others.
+    stride = max(_DENSEST, 1 / (_RARE * abs(1 - commonest) + 1 / _SPARSEST))
+    memory.stride = min(stride, memory.seen / memory.recent)
+    appeal = max(1.0, commonest / memory.mix[label] / _RARE)
+    appeal += _SURPRISE_APPEAL * memory.surprises[slot] / (memory.mean_surprise + 1e-6)
+    if uniform(memory.random) * memory.stride < appeal:
+        place = memory.archived % memory.recent
+        put(examples, memory.recent + place, examples.cells[:, slot], label)
+        memory.born[memory.recent + place] = memory.born[slot]
+        memory.weights[place] = max(1.0, memory.stride / appeal)
+        memory.archived += 1

@@ -1,4 +1,8 @@
-"""A neural network with one hidden layer, for smooth boundaries and for categories that interact."""
+"""A neural network with one hidden layer.
+
+It finds smooth boundaries and categories that interact, and goes on gaining from a steady stream
+long after the memory of examples is full.
+"""
 
 import math
 from functools import cache
@@ -11,19 +15,23 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import softmax
 from driftline.kernels.state import State
 from driftline.learners.auto.inputs import Inputs
+from driftline.learners.auto.linear import NEGLIGIBLE
+from driftline.learners.auto.room import fitted
 from driftline.learners.parts.lanes import LANES, load, most, splat, store, total, where_up_to
 
+_UNITS = 64
+_TOKEN_UNITS = 32
+"""Tokens reach only so many of the units, because their weights are most of a model's size."""
 _LEAK = 0.05
+_FIRST_RATE, _SECOND_RATE = 0.04, 0.02
+_TOKEN_PACE = 6.0
+"""A token is seen more seldom than a number, and so takes longer steps."""
+_YOUTH, _YOUTHFUL_PACE = 1000, 2.0
+_DECAY = 1e-4
+_SURE = 0.999
 
 
 class Network(State):
-    units: int
-    rate: float
-    out_rate: float
-    early: float
-    init: float
-    decay: float
-    token_rate: float
     steps: int
     first: F32x2
     """By number, then by unit."""
@@ -36,89 +44,89 @@ class Network(State):
     proba: F64
 
     def grow(self, inputs: Inputs, classes: int) -> None:
-        known = len(self.first)
-        self.first = grown(self.first, (inputs.used, self.units))
-        self.first[known:] = (
-            _noise(self.units)[known : inputs.used] * self.init / math.sqrt(inputs.used)
-        )
-        if inputs.room > len(self.embeddings):
-            self.embeddings = grown(self.embeddings, (inputs.room, self.units))
-        self.second = grown(self.second, (classes, self.units))
-        self.hidden = np.zeros(self.units, np.float32)
-        self.blame = np.zeros(self.units, np.float32)
+        if (known := len(self.first)) < inputs.used:
+            self.first = grown(self.first, (inputs.used, _UNITS))
+            self.first[known:] = _noise()[known : inputs.used] / math.sqrt(inputs.used)
+        self.embeddings = fitted(self.embeddings, inputs.room, _TOKEN_UNITS)
+        self.second = grown(self.second, (classes, _UNITS))
+        self.hidden, self.blame = np.zeros((2, _UNITS), np.float32)
         self.proba = np.zeros(classes)
 
 
 @cache
-def _noise(units: int) -> F32x2:
+def _noise() -> F32x2:
     """Starting weights. numpy promises that this generator's numbers will never change."""
-    return np.random.RandomState(0).normal(size=(MAX_FEATURES + 1, units)).astype(np.float32)
+    return np.random.RandomState(0).normal(size=(MAX_FEATURES + 1, _UNITS)).astype(np.float32)
 
 
 @kernel
 def predict_network(net: Network, inputs: Inputs) -> None:
-    units, proba = net.units, net.proba
-    for u in range(0, units, LANES):
+    for u in range(0, _UNITS, LANES):
         level = splat(0)
         for j in range(inputs.used):
-            level += load(net.first, j * units + u) * splat(inputs.numbers[j])
-        for t in range(inputs.count):
-            level += load(net.embeddings, inputs.tokens[t] * units + u)
+            level += load(net.first, j * _UNITS + u) * splat(inputs.numbers[j])
+        for t in range(inputs.count if u < _TOKEN_UNITS else 0):
+            level += load(net.embeddings, inputs.tokens[t] * _TOKEN_UNITS + u)
         store(net.hidden, u, most(level, level * splat(_LEAK)))
-    for c in range(len(proba)):
+    for c in range(len(net.proba)):
         score = splat(0)
-        for u in range(0, units, LANES):
-            score += load(net.second, c * units + u) * load(net.hidden, u)
-        proba[c] = total(score)
-    softmax(proba)
+        for u in range(0, _UNITS, LANES):
+            score += load(net.second, c * _UNITS + u) * load(net.hidden, u)
+        net.proba[c] = total(score)
+    softmax(net.proba)
 
 
 @kernel
 def learn_network(net: Network, inputs: Inputs, y: int) -> None:
     """Learn the row that `predict_network` was given last."""
     net.steps += 1
-    if net.proba[y] > 0.999:
-        return
-    units, pace = net.units, 1 + net.early / math.sqrt(1 + net.steps / 1000)
-    _learn_second_layer(net, y, pace)
-    size, blame = splat(0), splat(0)
-    for i in range(0, len(inputs.numbers), LANES):
-        size += load(inputs.numbers, i) * load(inputs.numbers, i)
-    for u in range(0, units, LANES):
-        blame += load(net.blame, u) * load(net.blame, u)
-    # However large the row or the weights, one step cannot move the scores far.
-    rate = net.rate * pace
-    rate /= 1 + rate * (total(size) + inputs.count * net.token_rate) * total(blame) / 2
-    keep = splat(1 - rate * net.decay)
-    for u in range(0, units, LANES):
-        step = load(net.blame, u) * splat(rate)
-        for j in range(inputs.used):
-            moved = load(net.first, j * units + u) * keep + step * splat(inputs.numbers[j])
-            store(net.first, j * units + u, moved)
-        for t in range(inputs.count):
-            cell = inputs.tokens[t] * units + u
-            store(
-                net.embeddings,
-                cell,
-                load(net.embeddings, cell) * keep + step * splat(net.token_rate),
-            )
+    if net.proba[y] < _SURE:
+        pace = 1 + _YOUTHFUL_PACE / math.sqrt(1 + net.steps / _YOUTH)
+        _learn_second_layer(net, y, _damped(_SECOND_RATE * pace, _squared(net.hidden)))
+        leverage = (_squared(inputs.numbers) + inputs.count * _TOKEN_PACE) * _squared(net.blame)
+        _learn_first_layer(net, inputs, _damped(_FIRST_RATE * pace, leverage))
 
 
 @inlined
-def _learn_second_layer(net: Network, y: int, pace: float) -> None:
+def _squared(vector: F32) -> float:
+    squares = splat(0)
+    for i in range(0, len(vector), LANES):
+        squares += load(vector, i) * load(vector, i)
+    return total(squares)  # type: ignore[no-any-return]
+
+
+@inlined
+def _damped(rate: float, leverage: float) -> float:
+    """A rate at which one step cannot move the scores far, however large the row or weights."""
+    return rate / (1 + rate * leverage / 2)
+
+
+@inlined
+def _learn_second_layer(net: Network, y: int, rate: float) -> None:
     """It leaves in `blame` how each unit's level should have differed."""
-    units, size = net.units, splat(0)
-    for u in range(0, units, LANES):
-        size += load(net.hidden, u) * load(net.hidden, u)
-    rate = net.out_rate * pace
-    rate /= 1 + rate * total(size) / 2
-    keep = splat(1 - rate * net.decay)
-    for u in range(0, units, LANES):
-        hidden, blame = load(net.hidden, u), splat(0)
-        for c in range(len(net.proba)):
-            error = (c == y) - net.proba[c]
-            if abs(error) > 1e-6:
-                weights = load(net.second, c * units + u)
-                blame += weights * splat(error)
-                store(net.second, c * units + u, weights * keep + hidden * splat(error * rate))
-        store(net.blame, u, where_up_to(hidden, splat(0), blame * splat(_LEAK), blame))
+    kept = splat(1 - rate * _DECAY)
+    for u in range(0, _UNITS, LANES):
+        store(net.blame, u, splat(0))
+    for c in range(len(net.proba)):
+        error = (c == y) - net.proba[c]
+        if abs(error) < NEGLIGIBLE:
+            continue
+        for u in range(0, _UNITS, LANES):
+            weights, hidden = load(net.second, c * _UNITS + u), load(net.hidden, u)
+            slope = where_up_to(hidden, splat(0), splat(_LEAK * error), splat(error))
+            store(net.blame, u, load(net.blame, u) + weights * slope)
+            store(net.second, c * _UNITS + u, weights * kept + hidden * splat(error * rate))
+
+
+@inlined
+def _learn_first_layer(net: Network, inputs: Inputs, rate: float) -> None:
+    kept = splat(1 - rate * _DECAY)
+    for u in range(0, _UNITS, LANES):
+        step = load(net.blame, u) * splat(rate)
+        for j in range(inputs.used):
+            cell = j * _UNITS + u
+            store(net.first, cell, load(net.first, cell) * kept + step * splat(inputs.numbers[j]))
+        for t in range(inputs.count if u < _TOKEN_UNITS else 0):
+            cell = inputs.tokens[t] * _TOKEN_UNITS + u
+            moved = load(net.embeddings, cell) * kept + step * splat(_TOKEN_PACE)
+            store(net.embeddings, cell, moved)

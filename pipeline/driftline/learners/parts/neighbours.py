@@ -6,6 +6,7 @@ Cells are stored as they came, so the scale may move under them.
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,16 @@ MISMATCH = 2.0
 """What two random values of a standardised feature differ by, on average."""
 FARTHEST = 36.0
 """The most that one feature adds, so that a wild cell cannot hide the others."""
+
+
+class _Term(NamedTuple):
+    """What one feature adds to the distances."""
+
+    row: int
+    query: float
+    scale: float
+    limit: float
+    missing: float
 
 
 class Examples(State):
@@ -113,23 +124,48 @@ def vacant_slot(examples: Examples) -> int:
 @kernel
 def measure(examples: Examples, scaler: Scaler, x: F64) -> None:
     """Fill `distances` with the distance from `x` to each slot."""
-    cells, distances, end = examples.cells, examples.distances, examples.end
-    for start in range(0, end, LANES):
-        store(distances, start, load(examples.vacancy, start))
-    for j in range(len(x)):
-        weight = examples.weights[j]
-        if math.isnan(x[j]) or weight == 0:
-            continue
-        row, query = j * cells.shape[1], splat(x[j])
-        if scaler.categorical[j]:
-            scale, limit = splat(1e9), splat(weight * MISMATCH)
-        else:
-            scale, limit = splat(scaler.inverse[j] * math.sqrt(weight)), splat(weight * FARTHEST)
-        missing = splat(weight * MISMATCH)
-        for start in range(0, end, LANES):
-            gap = (load(cells, row + start) - query) * scale
-            term = where_up_to(gap, gap, least(gap * gap, limit), missing)
-            store(distances, start, load(distances, start) + term)
+    cells, distances, before, j = examples.cells, examples.distances, examples.vacancy, 0
+    # Four features to a pass, because reading and writing the sums costs as much as one does.
+    while True:
+        j, a = _next_term(examples, scaler, x, j)
+        j, b = _next_term(examples, scaler, x, j)
+        j, c = _next_term(examples, scaler, x, j)
+        j, d = _next_term(examples, scaler, x, j)
+        for start in range(0, examples.end, LANES):
+            sums = load(before, start)
+            if len(cells):
+                sums = sums + _add(cells, start, a) + _add(cells, start, b)
+                sums = sums + _add(cells, start, c) + _add(cells, start, d)
+            store(distances, start, sums)
+        before, j = distances, _next_counted(examples, x, j)
+        if j == len(x):
+            return
+
+
+@inlined
+def _next_counted(examples: Examples, x: F64, j: int) -> int:
+    while j < len(x) and (math.isnan(x[j]) or examples.weights[j] == 0):
+        j += 1
+    return j
+
+
+@inlined
+def _next_term(examples: Examples, scaler: Scaler, x: F64, j: int) -> tuple[int, _Term]:
+    """The feature after the next that counts, and that one's term. Past the last, it adds zero."""
+    j = _next_counted(examples, x, j)
+    if j == len(x):
+        return j, _Term(0, 0.0, 0.0, 0.0, 0.0)
+    weight = np.float64(examples.weights[j])
+    scale, limit = scaler.inverse[j] * math.sqrt(weight), weight * FARTHEST
+    if scaler.categorical[j]:
+        scale, limit = 1e9, weight * MISMATCH
+    return j + 1, _Term(j * examples.cells.shape[1], x[j], scale, limit, weight * MISMATCH)
+
+
+@inlined
+def _add(cells: F32x2, start: int, term: _Term) -> Any:
+    gap = (load(cells, term.row + start) - splat(term.query)) * splat(term.scale)
+    return where_up_to(gap, gap, least(gap * gap, splat(term.limit)), splat(term.missing))
 
 
 @kernel

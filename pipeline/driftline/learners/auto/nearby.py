@@ -1,0 +1,78 @@
+"""Votes of the remembered examples that lie near a row.
+
+The slots are dealt into sixteen hands, and the nearest of each hand votes. That is as accurate as
+asking the sixteen nearest overall, and needs no sorting.
+"""
+
+import numpy as np
+
+from driftline.kernels.arrays import F32, F64
+from driftline.kernels.compiler import kernel
+from driftline.kernels.state import State
+from driftline.learners.auto.memory import Memory
+from driftline.learners.parts.lanes import LANES, least, load, smallest, splat, store, where_up_to
+from driftline.learners.parts.neighbours import measure
+from driftline.learners.parts.scaling import Scaler
+
+_TINY = 1e-6
+"""Added to distances, so that an exact match has a finite say."""
+_LATEST, _AGEING = 32, 0.95
+_MOST_FEATURES = 32
+_LEAST_WEIGHT = 0.1
+"""What a feature that no tree uses counts for, where the average feature has one more."""
+
+
+class Nearby(State):
+    starts: F32
+    closeness: F32
+    """By hand: where the sixteen slots that hold its nearest start, and how near that one is."""
+    broad: F32
+    """By class, the votes of all hands."""
+    sharp: F32
+    """The same, where the very nearest has most of the say."""
+    latest: F32
+    """The votes of the latest examples alone."""
+
+    def grow(self, classes: int) -> None:
+        self.starts, self.closeness = np.zeros((2, LANES), np.float32)
+        self.broad, self.sharp, self.latest = np.zeros((3, classes), np.float32)
+
+
+@kernel
+def ask_nearby(nearby: Nearby, memory: Memory, scaler: Scaler, x: F64) -> None:
+    examples = memory.examples
+    measure(examples, scaler, x)
+    best, starts = splat(np.inf), splat(0)
+    for start in range(0, examples.end, LANES):
+        distances = load(examples.distances, start)
+        starts = where_up_to(best, distances, starts, splat(start))
+        best = least(distances, best)
+    closest = smallest(best) + _TINY
+    store(nearby.starts, 0, starts)
+    store(nearby.closeness, 0, splat(closest) / (best + splat(_TINY)))
+    for c in range(len(nearby.broad)):
+        nearby.broad[c] = nearby.sharp[c] = nearby.latest[c] = 0
+    for hand in range(LANES):
+        label = examples.labels[int(nearby.starts[hand]) + hand]
+        nearby.broad[label] += nearby.closeness[hand]
+        nearby.sharp[label] += nearby.closeness[hand] ** 8
+    slot, youth = memory.seen % memory.recent, 1.0
+    for _ in range(min(_LATEST, memory.seen)):
+        slot, youth = (slot or memory.recent) - 1, youth * _AGEING
+        closeness = closest / (examples.distances[slot] + _TINY)
+        nearby.latest[examples.labels[slot]] += np.float32(youth * closeness**4)
+
+
+@kernel
+def weigh_features(weights: F32, importance: F64) -> None:
+    """Measure distance along the features that trees split on, and no more than a few dozen."""
+    whole = 1e-30
+    for j in range(len(weights)):
+        whole += importance[j]
+        weights[j] = 0
+    for _ in range(min(len(weights), _MOST_FEATURES)):
+        best = -1
+        for j in range(len(weights)):
+            if weights[j] == 0 and (best < 0 or importance[j] > importance[best]):
+                best = j
+        weights[best] = _LEAST_WEIGHT + importance[best] / whole * len(weights)

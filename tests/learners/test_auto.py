@@ -1,0 +1,231 @@
+"""What the default learner is chosen for: accuracy, rare classes, late labels and its account."""
+
+import numpy as np
+import pyarrow.csv
+import pytest
+
+import driftgen
+from driftline.events.rows import Coded, Column
+from driftline.learners.auto.experts import EXPERTS
+from driftline.learners.auto.learner import Auto
+from driftline.learners.auto.pending import Pending, hold, release
+from driftline.learners.parts.lanes import LANES
+from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages
+from tests.streams import DATA, needs_data
+
+
+def play(columns, labels, delay=0, learner=None):
+    """Probabilities and class codes, where row i is predicted and then row i - delay learned."""
+    learner, size = learner or Auto(), len(labels)
+    cells = {name: Column.of(np.asarray(column).tolist()) for name, column in columns.items()}
+    table = learner.schema.encode(cells, size)
+    y = learner.schema.encode_labels(Coded.of_labels(np.asarray(labels).tolist()))
+    rows = np.stack([np.arange(size), np.arange(size) - delay], axis=1).ravel()
+    ops = np.tile([PREDICT, LEARN], size)
+    steps = Steps(rows, ops, np.where(ops == LEARN, y[rows], -1))
+    steps = steps.take((rows >= 0) & ((ops == PREDICT) | (steps.y >= 0)))
+    proba, state = np.zeros((size, len(learner.classes))), learner.state
+    for part, width, classes in stages(steps, table.widths, 0, 0):
+        learner.grow(state, learner.schema.categorical(width), classes)
+        if classes:
+            run_steps(learner.compiled_step(), state.address, table.x, width, classes, part, proba)
+    return proba, y
+
+
+def accuracy(proba, y, start=0):
+    return ((proba.argmax(axis=1) == y) & proba.any(axis=1))[start:].mean()
+
+
+def noise(rng, size, width):
+    return {f"x{j}": rng.normal(size=size) for j in range(width)}
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "prompt", "late"),
+    [
+        ("elec2", 93.8, 78.5),
+        ("noaa_weather", 80.5, 79.5),
+        ("bank_marketing", 91.6, 90.9),
+        ("occupancy", 99.4, 96.0),
+        ("outdoor", 95.1, 56.4),
+        ("ozone", 94.3, 90.0),
+    ],
+)
+def test_accuracy_on_the_real_streams_holds(name, prompt, late):
+    columns = pyarrow.csv.read_csv(DATA / f"{name}.csv.gz").to_pydict()
+    labels = columns.pop("label")
+    assert 100 * accuracy(*play(columns, labels)) > prompt - 0.4
+    assert 100 * accuracy(*play(columns, labels, delay=100)) > late - 1
+
+
+@pytest.mark.parametrize(
+    ("name", "forest"), [("sea", 92.79), ("hyperplane", 80.71), ("agrawal", 74.00)]
+)
+def test_drifting_streams_are_followed_as_well_as_by_moas_adaptive_forest(name, forest):
+    batch = driftgen.stream(name, seed=1, noise=0.05).take(100_000)
+    assert 100 * accuracy(*play(batch.columns, batch.labels)) > forest
+
+
+RARE = {
+    "threshold": lambda c: c["amount"] > np.quantile(c["amount"], 0.997),
+    "conjunction": lambda c: (c["x0"] > 1.6) & (c["x1"] < -1.6),
+    "narrow band": lambda c: abs(c["x2"]) < 0.0038,
+    "category": lambda c: c["merchant"] == "m7",
+    "cluster": lambda c: c["x3"] + c["x4"] + c["x5"] > 8,
+}
+
+
+@pytest.mark.parametrize(
+    ("shape", "delay"), [*((shape, 0) for shape in RARE), ("narrow band", 20_000)]
+)
+def test_three_positives_in_a_thousand_are_caught(shape, delay):
+    rng, size = np.random.default_rng(1), 100_000
+    columns = noise(rng, size, 6) | {"amount": rng.lognormal(3, 1, size)}
+    columns["merchant"] = np.char.add("m", rng.integers(333, size=size).astype(str))
+    if shape == "cluster":
+        far = rng.random(size) < 0.003
+        columns |= {name: columns[name] + 5 * far for name in ("x3", "x4", "x5")}
+    proba, y = play(columns, RARE[shape](columns), delay)
+    flagged, positive = proba[size // 2 :].argmax(axis=1) == 1, y[size // 2 :] == 1
+    assert 100 < positive.sum() < 200
+    assert flagged[positive].mean() > 0.9
+    assert positive[flagged].mean() > 0.9
+
+
+@pytest.mark.parametrize(("offset", "delay"), [(0, 0), (0, 500), (-5, 0)])
+def test_probabilities_are_close_to_the_true_ones(offset, delay):
+    rng = np.random.default_rng(2)
+    columns = noise(rng, 30_000, 5)
+    truth = 1 / (1 + np.exp(-offset - columns["x0"] - abs(columns["x1"]) + 1))
+    labels = rng.random(30_000) < truth
+    proba, y = play(columns, labels, delay)
+    said, truth = proba[10_000:, y[labels.argmax()]], truth[10_000:]
+    for part in np.array_split(said.argsort(), 5):
+        assert said[part].mean() == pytest.approx(
+            truth[part].mean(), rel=0.25 if offset else 0.1, abs=0.003
+        )
+
+
+def test_one_deciding_feature_is_found_among_hundreds():
+    columns = noise(np.random.default_rng(3), 2000, 300)
+    labels = np.digitize(columns["x177"], [-0.7, 0, 0.7]) % 2
+    assert accuracy(*play(columns, labels), start=1000) > 0.97
+
+
+def test_hundreds_of_categories_are_each_learned():
+    rng = np.random.default_rng(4)
+    shop, risky = rng.integers(600, size=12_000), rng.random(600) < 0.5
+    columns = noise(rng, 12_000, 3) | {"shop": np.char.add("s", shop.astype(str))}
+    assert accuracy(*play(columns, risky[shop]), start=6000) > 0.99
+
+
+def test_a_short_stream_is_learned_in_dozens_of_rows():
+    columns = noise(np.random.default_rng(5), 150, 4)
+    assert accuracy(*play(columns, columns["x0"] > columns["x1"]), start=50) > 0.9
+
+
+@pytest.mark.parametrize("delay", [0, 33])
+def test_labels_that_come_in_a_cycle_are_foreseen(delay):
+    columns = noise(np.random.default_rng(6), 2000, 2)
+    assert accuracy(*play(columns, np.arange(2000) % 7, delay), start=1000) > 0.99
+
+
+def test_the_last_label_is_trusted_only_while_labels_are_prompt():
+    rng = np.random.default_rng(7)
+    labels = np.repeat(rng.random(400) < 0.5, 50)
+    columns = {"hint": labels + rng.normal(size=len(labels))}
+    assert accuracy(*play(columns, labels)) > 0.98
+    # The hint alone is right 69% of the time, and a label from 300 rows ago only half.
+    assert accuracy(*play(columns, labels, delay=300), start=2000) > 0.66
+
+
+def test_learning_history_equals_having_predicted_it():
+    columns = noise(np.random.default_rng(8), 1500, 3)
+    labels, taught, live = columns["x0"] * columns["x1"] > 0, Auto(), Auto()
+    taught.learn_many(columns, labels)
+    live.predict_learn_many(columns, labels)
+    assert np.array_equal(taught.predict_proba_many(columns), live.predict_proba_many(columns))
+
+
+def waiting_room():
+    pending = Pending()
+    pending.grow(2)
+    return pending
+
+
+def hold_event(pending, number, learned):
+    hold(pending, np.array([number, 1.0]), np.full((2, LANES), number, np.float32), learned, 1.0)
+
+
+def found(pending, number, learned):
+    """Whether the event's own opinions come back, though a field has been added since."""
+    slot = release(pending, np.array([number, 1.0, np.nan]), learned)
+    assert slot < 0 or (pending.opinions[slot] == number).all()
+    return slot >= 0
+
+
+def test_a_very_long_delay_leaves_an_even_sample_of_predictions():
+    pending, delay, matched = waiting_room(), 20_000, []
+    for number in range(4 * delay):
+        hold_event(pending, number, learned=number)
+        matched.append(number >= delay and found(pending, number - delay, learned=number))
+    assert np.reshape(matched[-delay:], (10, -1)).sum(axis=1).min() > 10
+
+
+def test_events_that_get_no_label_do_not_crowd_out_the_rest():
+    pending, matched = waiting_room(), []
+    for number in range(60_000):
+        hold_event(pending, number, learned=number // 10)
+        if number % 10 == 0:
+            matched.append(found(pending, number - 20, learned=number // 10))
+    assert np.mean(matched[-2000:]) > 0.15
+
+
+def test_the_explanation_moves_to_the_new_concept():
+    rng, learner = np.random.default_rng(9), Auto()
+
+    def learn(size, rule):
+        columns = noise(rng, size, 4) | {"country": rng.choice(["FR", "DE", "US"], size)}
+        learner.learn_many(columns, rule(columns) ^ (rng.random(size) < 0.03))
+        return learner.explain()
+
+    before = learn(5000, lambda c: c["x2"] > 0.5)
+    after = learn(120, lambda c: c["country"] == "FR")
+    assert before.importance["x2"] > 0.9
+    assert after.importance["country"] > 0.8
+    rules = {rule.condition: rule for rule in after.rules}
+    assert rules.keys() == {"country = FR", "country != FR"}
+    assert rules["country = FR"].label is True
+    assert rules["country = FR"].coverage == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_the_explanation_shows_a_rare_class_and_a_missing_field():
+    rng, learner = np.random.default_rng(10), Auto()
+    columns, absent = noise(rng, 30_000, 3), rng.random(30_000) < 0.004
+    columns["x1"][absent] = np.nan
+    learner.learn_many(columns, absent)
+    [rule] = [rule for rule in learner.explain().rules if rule.label]
+    assert (rule.condition, rule.accuracy) == ("x1 is missing", pytest.approx(1))
+    assert rule.coverage == pytest.approx(0.004, rel=0.5)
+
+
+def test_noise_is_not_explained():
+    rng, learner = np.random.default_rng(11), Auto()
+    learner.learn_many(noise(rng, 3000, 3), rng.random(3000) < 0.5)
+    assert learner.explain().rules == []
+    assert learner.gauges(learner.state).keys() == {f"weight_{e.name}" for e in EXPERTS}
+
+
+@pytest.mark.parametrize("settings", [{"memory": 64, "trees": 2}, {"memory": 8000, "trees": 20}])
+def test_other_sizes_work_with_many_classes_and_extreme_cells(settings):
+    rng = np.random.default_rng(12)
+    labels = rng.integers(20, size=3000)
+    columns = {
+        "signal": labels + rng.normal(0, 0.05, 3000),
+        "twin": labels * 1e-20,
+        "wild": rng.choice([-1e30, 0, 1e-30, 1e30, np.nan], 3000),
+    }
+    proba, y = play(columns, labels, delay=5, learner=Auto(**settings))
+    assert np.isfinite(proba).all()
+    assert accuracy(proba, y, start=2000) > 0.85

@@ -13,9 +13,9 @@ tests:
       - series: driftline_drifts_total{pipeline="p", kind="concept", phase="detected", learner="b", role="challenger"}
         values: 0+1x25
       - series: driftline_drift_timestamp_seconds{pipeline="p", kind="concept", phase="detected", learner="a", summary="Older."}
-        values: 10x25
+        values: -9000x25
       - series: driftline_drift_timestamp_seconds{pipeline="p", kind="concept", phase="detected", learner="a", summary="Error rose."}
-        values: 300x25
+        values: -8000x25
     alert_rule_test:
       - { alertname: DriftlineConceptDrift, eval_time: 4m }
       - alertname: DriftlineConceptDrift
@@ -32,7 +32,7 @@ tests:
       - series: driftline_drifts_total{pipeline="p", kind="feature", phase="detected"}
         values: 0x4 1x9 stale _ 1x5
       - series: driftline_drift_timestamp_seconds{pipeline="p", kind="feature", phase="detected", summary="Median rose."}
-        values: 300x25
+        values: -8000x25
     alert_rule_test:
       - alertname: DriftlineDataDrift
         eval_time: 6m
@@ -40,6 +40,20 @@ tests:
           - exp_labels: { pipeline: p, kind: feature, severity: warning }
             exp_annotations: { summary: "p: feature drift.", description: Median rose. }
       - { alertname: DriftlineDataDrift, eval_time: 18m }
+
+  - name: a drift from before the first scrape still alerts
+    interval: 1m
+    input_series:
+      - { series: 'driftline_learner_info{pipeline="p", learner="a", role="serving"}', values: 1x10 }
+      - { series: 'driftline_drift_timestamp_seconds{pipeline="p", kind="concept", phase="detected", learner="a", summary="Rose."}', values: 0x10 }
+      - { series: 'driftline_drift_timestamp_seconds{pipeline="p", kind="concept", phase="detected", learner="b", summary="Rose too."}', values: 0x10 }
+    alert_rule_test:
+      - alertname: DriftlineConceptDrift
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { pipeline: p, kind: concept, learner: a, severity: critical }
+            exp_annotations: { summary: "p: concept drift.", description: Rose. }
+      - { alertname: DriftlineConceptDrift, eval_time: 6m }
 
   - name: only a model that loses on both measures, over enough labels, is below its baseline
     interval: 1m

@@ -2,11 +2,14 @@
 groups:
   - name: driftline-drift
     rules:
+      # The timestamp catches a drift that came before the counter was first scraped.
       - alert: DriftlineConceptDrift
         expr: >-
           max by (pipeline, kind, learner) (
-            increase(driftline_drifts_total{kind="concept", phase="detected", role="serving"}[5m])
-          ) > 0
+            increase(driftline_drifts_total{kind="concept", phase="detected", role="serving"}[5m]) > 0
+            or abs(time() - driftline_drift_timestamp_seconds{kind="concept", phase="detected"}) < 300
+              and on (pipeline, learner) driftline_learner_info{role="serving"}
+          )
         labels:
           severity: critical
         annotations:
@@ -17,8 +20,9 @@ groups:
       - alert: DriftlineDataDrift
         expr: >-
           max by (pipeline, kind) (
-            increase(driftline_drifts_total{kind=~"feature|label", phase="detected"}[5m])
-          ) > 0
+            increase(driftline_drifts_total{kind=~"feature|label", phase="detected"}[5m]) > 0
+            or abs(time() - driftline_drift_timestamp_seconds{kind!="concept", phase="detected"}) < 300
+          )
         labels:
           severity: warning
         annotations:

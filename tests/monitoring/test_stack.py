@@ -1,0 +1,117 @@
+"""The compose file's own Driftline commands, as local processes, with real Kafka and Prometheus."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from tests.kafka.broker import free_port
+from tests.kafka.topics import eventually, publish, unique
+from tests.monitoring.stack import ROOT, ask, compose_model, firing, get, program, queries
+
+
+@pytest.fixture
+def launch(tmp_path):
+    def start(name, command, environment=None):
+        with (tmp_path / f"{name}.log").open("w") as log:
+            process = subprocess.Popen(
+                command, env=os.environ | (environment or {}), cwd=tmp_path, stdout=log, stderr=log
+            )
+        stack.callback(
+            lambda: print(f"--- {name}\n", (tmp_path / f"{name}.log").read_text()[-1500:])
+        )
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        return process
+
+    with contextlib.ExitStack() as stack:
+        yield start
+
+
+def start_prometheus(launch, folder, ports):
+    """With the committed settings and rules, and local addresses for Compose's names."""
+    settings = yaml.safe_load((ROOT / "grafana/prometheus/prometheus.yml").read_text())
+    for job in settings["scrape_configs"]:
+        job.pop("dns_sd_configs", None)
+        port = ports[job["job_name"].removeprefix("driftline-")]
+        job["static_configs"] = [{"targets": [f"127.0.0.1:{port}"]}]
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(settings))
+    shutil.copy(ROOT / "grafana/prometheus/alerts.yml", folder)
+    address = f"127.0.0.1:{free_port()}"
+    options = "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"
+    launch("prometheus", [program("prometheus"), *options, f"--web.listen-address={address}"])
+    return f"http://{address}"
+
+
+@pytest.fixture
+def stack(kafka, launch, tmp_path):
+    model, name = compose_model(), unique("demo")
+    ports = {"worker": free_port(), "exporter": free_port()}
+    renamed = {"payments": name, "payment-labels": f"{name}-labels"}
+
+    def local(text, service=None):
+        """Only what a container would make private is changed: addresses, paths and topics."""
+        changes = {"kafka:19092": kafka, "0.0.0.0": "127.0.0.1", "9464": str(ports.get(service))}
+        changes |= {"/etc/driftline/pipeline.toml": "pipeline.toml"}
+        changes |= {
+            f"{mark}{old}{mark}": f"{mark}{new}{mark}"
+            for old, new in renamed.items()
+            for mark in "\"'"
+        }
+        for old, new in changes.items():
+            text = text.replace(old, new)
+        return text
+
+    def start(service):
+        given = model["services"][service]
+        words = given["command"]
+        command = [
+            renamed[word] if before.endswith("topic") else local(word, service)
+            for before, word in zip(["", *words], words, strict=False)
+        ]
+        environment = {k: local(v, service) for k, v in given.get("environment", {}).items()}
+        process = launch(service, [sys.executable, "-m", "driftline", *command], environment)
+        check = [sys.executable, *(local(w, service) for w in given["healthcheck"]["test"][2:])]
+
+        def healthy():
+            assert process.poll() is None
+            return subprocess.run(check, capture_output=True).returncode == 0
+
+        eventually(healthy, every=1)
+
+    config = local((ROOT / model["configs"]["pipeline"]["file"]).read_text())
+    (tmp_path / "pipeline.toml").write_text(config)
+    prometheus = start_prometheus(launch, tmp_path, ports)
+    for service in "generator", "exporter", "worker":
+        start(service)
+    return SimpleNamespace(name=name, prometheus=prometheus, ports=ports)
+
+
+def test_every_panel_has_data_and_an_injected_drift_fires_its_alert(stack, kafka):
+    waiting = queries(stack.name)
+
+    def all_answered():
+        waiting.difference_update([query for query in waiting if ask(stack.prometheus, query)])
+        return not waiting
+
+    eventually(lambda: ask(stack.prometheus, "driftline_events_total > 0"), 240, every=1)
+    publish(kafka, stack.name, [b"not JSON"])
+    wanted = {"DriftlineConceptDrift", "DriftlineDataDrift", "DriftlineDeadLetters"}
+    with contextlib.suppress(AssertionError):
+        eventually(lambda: all_answered() and firing(stack.prometheus).keys() >= wanted, 150, 2)
+    assert not waiting
+    alerts = firing(stack.prometheus)
+    assert alerts.keys() == wanted
+    assert "flora4's error rose" in alerts["DriftlineConceptDrift"]["annotations"]["description"]
+    assert ask(stack.prometheus, 'driftline_drift_timestamp_seconds{summary=~"`amount` median.*"}')
+
+    page = get(f"http://127.0.0.1:{stack.ports['exporter']}/metrics")
+    lint = subprocess.run(
+        [program("promtool"), "check", "metrics"], input=page, capture_output=True, text=True
+    )
+    assert lint.returncode == 0, lint.stderr

@@ -101,7 +101,7 @@ def state():
             SECONDS,
             {"slowest": level("restore_seconds")},
             span=8,
-        ),
+        ).no_value("No restore yet"),
         lines(
             "Workers",
             "Workers that report, and slots that none reports on.",

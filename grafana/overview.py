@@ -11,9 +11,12 @@ def by_class(bottom, by="class", **labels):
     return ratio(rate("class_correct_total", by, **labels), rate(bottom, by, **labels))
 
 
+def share_of(parts, whole):
+    return f"{parts} / on () group_left () ({whole} > 0)"
+
+
 def class_mix(name):
-    shares = rate(name, "class", role="serving")
-    return f"{shares} / on () group_left ({rate(name, role='serving')} > 0)"
+    return share_of(rate(name, "class", role="serving"), rate(name, role="serving"))
 
 
 def health():
@@ -110,7 +113,7 @@ def changes():
 
 
 def classes():
-    missing = rate("feature_missing_total", "feature")
+    missing = share_of(rate("feature_missing_total", "feature"), rate("events_total"))
     return [
         lines(
             "Precision by class",
@@ -144,7 +147,7 @@ def classes():
             "Missing values",
             "The share of events that lack a usable value, for the worst ten features.",
             SHARE,
-            {"{{feature}}": f"topk(10, {missing} / on () group_left ({rate('events_total')} > 0))"},
+            {"{{feature}}": f"topk(10, {missing})"},
             span=8,
         ),
     ]

@@ -65,7 +65,7 @@ def get(url):
             return response.read().decode()
     except urllib.error.HTTPError as error:
         if error.code < 500:
-            raise AssertionError(f"{url}: {error.read().decode()}") from None
+            raise RuntimeError(f"{url}: {error.read().decode()}") from None
     except OSError:
         pass
     return None

@@ -83,13 +83,18 @@ def stack(kafka, launch, tmp_path):
             return subprocess.run(check, capture_output=True).returncode == 0
 
         eventually(healthy, every=1)
+        return process
+
+    def restart(service):
+        processes[service].terminate()
+        assert processes[service].wait(60) == 0
+        start(service)
 
     config = local((ROOT / model["configs"]["pipeline"]["file"]).read_text())
     (tmp_path / "pipeline.toml").write_text(config)
     prometheus = start_prometheus(launch, tmp_path, ports)
-    for service in "generator", "exporter", "worker":
-        start(service)
-    return SimpleNamespace(name=name, prometheus=prometheus, ports=ports)
+    processes = {service: start(service) for service in ("generator", "exporter", "worker")}
+    return SimpleNamespace(name=name, prometheus=prometheus, ports=ports, restart=restart)
 
 
 def test_every_panel_has_data_and_an_injected_drift_fires_its_alert(stack, kafka):
@@ -101,14 +106,18 @@ def test_every_panel_has_data_and_an_injected_drift_fires_its_alert(stack, kafka
 
     eventually(lambda: ask(stack.prometheus, "driftline_events_total > 0"), 240, every=1)
     publish(kafka, stack.name, [b"not JSON"])
+    stack.restart("worker")
+    stack.restart("exporter")
     wanted = {"DriftlineConceptDrift", "DriftlineDataDrift", "DriftlineDeadLetters"}
     with contextlib.suppress(AssertionError):
         eventually(lambda: all_answered() and firing(stack.prometheus).keys() >= wanted, 150, 2)
-    assert not waiting
+    assert not waiting, "\n".join(waiting)
     alerts = firing(stack.prometheus)
     assert alerts.keys() == wanted
     assert "flora4's error rose" in alerts["DriftlineConceptDrift"]["annotations"]["description"]
     assert ask(stack.prometheus, 'driftline_drift_timestamp_seconds{summary=~"`amount` median.*"}')
+
+    assert ask(stack.prometheus, "resets(driftline_events_total[1h]) == 0")
 
     page = get(f"http://127.0.0.1:{stack.ports['exporter']}/metrics")
     lint = subprocess.run(

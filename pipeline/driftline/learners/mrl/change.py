@@ -77,8 +77,10 @@ def observe_change(change: Change, missed: bool, now: int, classes: int) -> bool
         change.predicted = chance_rate(classes)
     span = min(max(classes, 2) + change.observed * _YOUTH, _HORIZON)
     if change.indicator == 0:
-        # This point ends a lucky streak, so the prediction is raised by its standard error.
+        # This point ends a lucky streak, so the prediction is raised by its standard error. That
+        # caution is phased in: at the very start of a stream a false alarm costs next to nothing.
         error = math.sqrt(change.predicted * (1 - change.predicted) / (2 * span))
+        error *= min(now / _HORIZON, 1.0) ** 2
         change.forgetting_point, change.stable_rate = now, min(change.predicted + error, 1.0)
     evidence = _independence(change) * surprise(missed, change.stable_rate)
     change.indicator = max(change.indicator + evidence, 0.0)

@@ -67,6 +67,14 @@ class Reader:
                 raise KafkaException(message.error())
         return self.messages
 
+    def skip_to_end(self):
+        self.poll(0)
+        ends = [
+            (p, self.consumer.get_watermark_offsets(p, 60)[1]) for p in self.consumer.assignment()
+        ]
+        self.consumer.assign([TopicPartition(self.topic, p.partition, end) for p, end in ends])
+        self.messages.clear()
+
     def wait_for(self, count, seconds=120):
         """At least `count` records, as JSON."""
         eventually(lambda: len(self.poll()) >= count, seconds, every=0)

@@ -122,9 +122,11 @@ def test_unreported_events_get_the_default_class_only_once_their_deadline_has_pa
     write(events := tmp_path / "events.parquet", [batch.columns])
     reported = {name: batch.columns[name][batch.labels] for name in ("id", "time")}
     write(labels := tmp_path / "chargebacks.csv", [reported])
+    labels.write_text(labels.read_text() + ",1767225600000\n")
     config = save(tmp_path, JOIN + "value = true\ndefault = false", "late.toml")
     result = backtest(events, *FLORA, "--config", config, "--labels", labels)
     assert (result["labels"], result["join"]["waiting"]) == (3999, 1001)
+    assert result["join"]["unmatched"] == 0
     assert result["learners"]["flora4"]["classes"]["true"]["labels"] == batch.labels[:3999].sum()
 
 

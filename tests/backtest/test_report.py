@@ -48,9 +48,7 @@ def test_the_page_tells_the_story_and_users_text_stays_text(browser, tmp_path):
     assert texts("h1") == ["<b>.csv"]
     assert texts(".features td:first-child") == ["<script>"]
     assert sorted(texts("polyline")) == ["flora4", "majority", "no-change"]
-    assert texts("circle") and len(texts("circle")) == len(texts(".drifts tr")) == len(
-        result["drifts"]
-    )
+    assert len(texts("circle")) == len(texts(".drifts tr")) == len(result["drifts"]) > 2
     before, after = texts(".rules tr:nth-child(2) td")[1:]
     assert "<script> >" in before
     assert "country = FR" in after

@@ -122,6 +122,10 @@ def test_one_odd_first_cell_does_not_decide_a_columns_type(tmp_path):
     assert rows[:2] == [{"z": "7", "y": "a"}, {"x": 4, "z": "red", "y": "b"}]
 
 
+def test_columns_numbered_as_pandas_does_are_a_header(tmp_path):
+    assert read(save(tmp_path, ",0,1\n0,2.5,a\n")) == [{"column 1": 0, "0": 2.5, "y": "a"}]
+
+
 def test_unnamed_and_repeated_columns_are_all_kept(tmp_path):
     rows = read(save(tmp_path, ",x,x,label\n0,1,2,a\n"))
     assert rows == [{"column 1": 0, "x": 1, "x (3)": 2, "y": "a"}]

@@ -28,7 +28,7 @@ def replay(
     """Publish a file's rows as JSON events, in order."""
     from driftgen.producer import Sender
     from driftline.events.files.base import Spelling
-    from driftline.events.files.reader import open_file
+    from driftline.events.files.reader import guess_label, open_file
     from driftline.streaming.publishing import publishing, until_signalled
 
     settings = client_settings(brokers, config)
@@ -55,9 +55,9 @@ def replay(
             echo(f"Published {sent:,} events to {topic}.", err=True)
     for note in data.notes():
         echo(note, err=True)
-    if data.types:
+    if types := {name: kind for name, kind in data.types.items() if name != guess_label(data)}:
         echo("To type the fields as a backtest does, add this to the config:", err=True)
-        lines = [f'{json.dumps(name)} = "{kind}"' for name, kind in data.types.items()]
+        lines = [f'{json.dumps(name)} = "{kind}"' for name, kind in types.items()]
         echo("\n".join(["[events.types]", *lines]), err=True)
     if stop.is_set():
         raise Exit(130)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from driftline.config import Config, LearnerSpec, parse_config, read_document
+from driftline.config import RECORD_KEY, Config, LearnerSpec, parse_config, read_document
 from driftline.errors import ConfigError
 from driftline.events.files.base import DataFile
 from driftline.events.files.reader import guess_label, spelt_as_in
@@ -44,6 +44,8 @@ def configure(
             if path is None or learners or document.get("learners"):
                 label = guess_label(file)
         events |= {"label": label} | ({} if path else {"types": file.types})
+        if events.get("id") == RECORD_KEY and not joins:
+            del events["id"]  # a file has no record keys, and only a join needs the id
     if not joins:
         document.pop("labels", None)
     config = parse_config(document)

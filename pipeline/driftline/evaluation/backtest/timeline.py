@@ -49,9 +49,10 @@ def in_time_order(labels: Iterator[Rows], name: str) -> Iterator[Rows]:
     if not head:
         return
     whole = _join(head)
-    whole = whole.take(np.argsort(_times(whole), kind="stable"))
+    order = np.argsort(_times(whole), kind="stable")
+    ordered = map(whole.take, np.array_split(order, len(head)))
     clock = NO_TIME
-    for rows in chain([whole], labels):
+    for rows in chain(ordered, labels):
         if _times(rows)[0] < clock or (np.diff(_times(rows)) < 0).any():
             raise InputError(
                 f"{name} has over {SORTED_LABELS:,} labels, and they are not in time order. "

@@ -154,7 +154,7 @@ def _features(result: Result, detected: Placed) -> Iterator[Markup]:
         yield tag("p.quiet", f"{len(sizes) - len(ranked):,} more shifted less.")
     if steady := [name for name in result.features if name not in sizes]:
         more = f" and {len(steady) - MOST_FEATURES:,} more" if len(steady) > MOST_FEATURES else ""
-        yield tag("p.quiet", f"No shift in {', '.join(steady[:MOST_FEATURES])}{more}.")
+        yield tag("p.quiet", f"No shift was detected in {', '.join(steady[:MOST_FEATURES])}{more}.")
 
 
 def _bar(share: float) -> Markup:
@@ -180,7 +180,10 @@ def _confusion(result: Result, history: History) -> Iterator[Markup]:
         ]
         rest = tag("td.quiet", f"{totals[label] - sum(counts):,}")
         rows.append(tag("tr", tag("th", result.classes[label]), *cells, rest))
-    header = _row("", *(result.classes[label] for label in classes), "other or none", cell="th")
+    header = _row("", *(result.classes[label] for label in classes), "other", cell="th")
     yield tag("table.confusion", header, *rows)
     some = f", for the {MOST_CLASSES} commonest classes" if len(totals) > MOST_CLASSES else ""
-    yield tag("p.quiet", f"Rows are labels, and columns the predictions of {name}{some}.")
+    yield tag(
+        "p.quiet",
+        f"Rows are labels, and columns the predictions of {name}{some}. Other includes no prediction.",
+    )

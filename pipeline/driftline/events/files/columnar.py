@@ -78,7 +78,10 @@ class ColumnarFile(DataFile):
             wanted = (name for name in features if name not in self.unwanted)
             rows = Rows(_size(block), {n: self.fields[n].column(block[n]) for n in wanted})
             self._add_roles(rows, block, source)
-            yield rows
+            if isinstance(source, Labels):
+                rows = self._joinable(rows)
+            if rows.size:
+                yield rows
 
     def records(self) -> Iterator[list[bytes]]:
         encode = msgspec.json.encode
@@ -104,6 +107,15 @@ class ColumnarFile(DataFile):
             rows.keys = Coded(spelt.codes[keys.codes], spelt.values).take(slice(None))
         if source.time is not None:
             rows.times = self._times(source.time, block[source.time])
+
+    def _joinable(self, rows: Rows) -> Rows:
+        assert rows.ids is not None
+        assert rows.labels is not None
+        complete = (rows.labels.codes >= 0) & [id_ is not None for id_ in rows.ids]
+        if complete.all():
+            return rows
+        self.skipped["no id or no label"] += int(np.count_nonzero(~complete))
+        return rows.take(np.flatnonzero(complete))
 
     def _times(self, name: str, array: pa.Array) -> NDArray[np.int64]:
         column = self.fields[name].column(array)

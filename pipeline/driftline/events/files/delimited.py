@@ -57,6 +57,8 @@ class CsvFile(ColumnarFile):
         self._layout = layout = find_layout(path, start)
         self._start = "".join(start.split("\n", layout.lines_above)[layout.lines_above :])
         self._line = layout.lines_above
+        if layout.has_units:
+            self.skipped["units below the header"] += 1
         self._totals = _TOTALS - {cells[0] for cells in layout.sample[:-1]}
         self._positions: dict[str, int] = {}
         self.fields = {}

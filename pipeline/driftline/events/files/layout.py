@@ -38,6 +38,7 @@ class Layout:
     """How many lines come before the data."""
     sample: list[list[str]]
     """The first rows of data."""
+    has_units: bool
 
 
 def split_lines(lines: Iterable[str], separator: str) -> Iterator[Line]:
@@ -68,7 +69,7 @@ def find_layout(path: Path, start: str) -> Layout:
         raise InputError(
             f"{path} has no header: line {header.end} holds data. Add a line of column names."
         )
-    return Layout(separator, header.cells, last_above.end, sample)
+    return Layout(separator, header.cells, last_above.end, sample, last_above is not header)
 
 
 def find_decimal(layout: Layout) -> str | None:
@@ -132,10 +133,9 @@ def _is_data(header: list[str], sample: list[list[str]]) -> bool:
     last = named[-1]
     recurs = sum(cells[last] == header[last] for cells in sample) > len(sample) // 100
     numbers = [_is_number(header[j]) for j in named]
-    counts_up = header == [str(j) for j in range(len(header))]
-    return not counts_up and (
-        all(numbers) or (recurs and any(numbers)) or _all_recur(header, sample)
-    )
+    counts_up = [header[j] for j in named] == list(map(str, range(len(named))))
+    like_numbers = all(numbers) or (recurs and any(numbers))
+    return (like_numbers and not counts_up) or _all_recur(header, sample)
 
 
 def _all_recur(header: list[str], sample: list[list[str]]) -> bool:

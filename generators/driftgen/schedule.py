@@ -51,7 +51,7 @@ class Schedule:
         progress = (rows - nearest * self.period) / self.transition
         # The tanh is 1 / (1 + exp(-4 * progress)), in a form that cannot overflow.
         share = 0.5 + (progress if self.kind == "linear" else np.tanh(2 * progress) / 2)
-        return nearest - (draws >= share)
+        return np.asarray(nearest - (draws >= share))
 
     def changes(self, size: int) -> list[tuple[int, int]]:
         """The row of each change within `size` rows, and the concept that it brings."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, echo
 
 from driftline.cli.options import DataFile, Decimal, Encoding
+from driftline.cli.service import saying_when_compiling
 
 if TYPE_CHECKING:
     from driftline.evaluation.backtest.run import Result
@@ -75,7 +76,7 @@ def backtest(
         predictions=predictions,
         report=report,
     )
-    with _progress_bar(printable(file.name)) as progress, _saying_when_compiling():
+    with _progress_bar(printable(file.name)) as progress, saying_when_compiling():
         result = job.run(progress)
     if json:
         echo(msgspec.json.encode(as_json(result)))
@@ -127,22 +128,3 @@ def _progress_bar(name: str) -> Iterator[Callable[[float, int], None]]:
         yield lambda share, events: bar.update(
             task, completed=share, description=f"{name}: {events:,} events"
         )
-
-
-@contextmanager
-def _saying_when_compiling() -> Iterator[None]:
-    from numba.core import event
-
-    class Herald(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, _: object) -> None:
-            if not self.said:
-                self.said = True
-                print("Compiling the learners. Later runs start at once.", file=sys.stderr)
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Herald()):
-        yield

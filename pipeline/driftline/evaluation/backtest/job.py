@@ -55,17 +55,20 @@ class Job:
         """`progress` is told the share of the file that has been read, and the events so far."""
         with ExitStack() as stack:
             data = stack.enter_context(open_file(self.file, self.spelling))
-            late = self.labels and stack.enter_context(open_file(self.labels, self.spelling))
+            late = sheet = None
+            if self.labels:
+                late = stack.enter_context(open_file(self.labels, self.spelling))
             config = configure(data, self.config, self.label, self.learners, late is not None)
             batches, left_out = self._batches(data, late, config)
             backtest = Backtest(config, self.label_delay)
-            sheet = self.predictions and PredictionsFile(
-                stack.enter_context(_writing(self.predictions)), config
-            )
+            if self.predictions:
+                sheet = PredictionsFile(stack.enter_context(_writing(self.predictions)), config)
             history = History(config) if self.report else None
             for step in backtest.run(batches, closely=history is not None):
-                for observer in filter(None, (sheet, history)):
-                    observer.add(step)
+                if sheet:
+                    sheet.add(step)
+                if history:
+                    history.add(step)
                 progress(data.progress, backtest.events)
             result = backtest.result()
             result.left_out = left_out

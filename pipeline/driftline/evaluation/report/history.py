@@ -38,7 +38,7 @@ class Curves:
         bins = places // self.width
         self._labels += np.bincount(bins, minlength=BINS)
         for name, hits in right.items():
-            self._hits[name] = self._hits.get(name, 0) + np.bincount(bins, hits, BINS)
+            self._hits.setdefault(name, np.zeros(BINS))[:] += np.bincount(bins, hits, BINS)
 
     def points(self, events: int) -> tuple[F64, dict[str, F64]]:
         """Where each stretch is centred, and each learner's accuracy in it."""

@@ -56,8 +56,8 @@ class JsonLinesFile(DataFile):
             before += len(records)
             for _, rows in decoded.parts:
                 # The decoder falls back to a record's timestamp, and a line has none.
-                stated = source.time is not None and rows.times is not None
-                rows.times = np.where(rows.times == 0, NO_TIME, rows.times) if stated else None
+                assert rows.times is not None
+                rows.times = np.where(rows.times == 0, NO_TIME, rows.times) if source.time else None
                 yield rows
 
 

@@ -6,7 +6,7 @@ FLORA = "flora[234]?"
 
 
 def gauges(kind, names):
-    chosen = series("learner_gauge", type=kind, name=names)
+    chosen = series("learner_value", type=kind, name=names)
     return {"{{learner}} {{name}}": f"max by (learner, name) ({chosen})"}
 
 

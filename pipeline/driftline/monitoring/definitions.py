@@ -41,7 +41,7 @@ class Metric(Enum):
     CLASS_PREDICTED_TOTAL = Definition("counter", "learner role class", "Scored predictions of it.")
     CLASS_CORRECT_TOTAL = Definition("counter", "learner role class", "Right predictions of it.")
     CLASS_SERVED_TOTAL = Definition("counter", "learner role class", "All predictions of it.")
-    LEARNER_GAUGE = Definition("gauge", "learner type name", "A figure from inside a learner.")
+    LEARNER_VALUE = Definition("gauge", "learner type name", "A figure from inside a learner.")
     RULE_COVERAGE = Definition("gauge", "learner rule", "The share of examples that a rule fits.")
     RULE_ACCURACY = Definition("gauge", "learner rule", "The share of those that it gets right.")
 

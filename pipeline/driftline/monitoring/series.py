@@ -109,7 +109,7 @@ def _scores(role: str, parts: list[LearnerReport]) -> Iterator[Series]:
         yield Series(Metric.CLASS_CORRECT_TOTAL, score.hits, (*who, name))
         yield Series(Metric.CLASS_SERVED_TOTAL, score.served, (*who, name))
     for name, value in list(first.gauges.items())[:MOST_GAUGES]:
-        yield Series(Metric.LEARNER_GAUGE, value, (first.name, first.type, name))
+        yield Series(Metric.LEARNER_VALUE, value, (first.name, first.type, name))
 
 
 def _features(engines: list[EngineReport]) -> Iterator[Series]:

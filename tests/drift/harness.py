@@ -7,7 +7,7 @@ from driftline.drift.concept import observe_error
 from driftline.drift.explanation import Explanation
 from driftline.drift.features import observe_row
 from driftline.drift.labels import observe_label
-from driftline.events.schema import Feature, Schema
+from driftline.events.schema import NAMED_CODES, Feature, Schema
 from driftline.kernels.compiler import kernel
 
 
@@ -54,8 +54,8 @@ def concept_events(wrong, explain=None, monitor=None):
 
 
 def schema_of(width, categorical=()):
-    codes = {f"c{code}": code for code in range(1792)} if categorical else {}
-    return Schema(features=[Feature(f"x{i}", i in categorical, codes) for i in range(width)])
+    names = [f"c{code}" for code in range(NAMED_CODES)]
+    return Schema(features=[Feature(f"x{i}", i in categorical, names) for i in range(width)])
 
 
 def feature_events(x, schema=None, monitor=None):

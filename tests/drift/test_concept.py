@@ -118,6 +118,11 @@ def test_flora_names_the_rule_that_it_lost():
             believing("3.1 < y <= 5 and x1 > 82"),
             "its main rule was `x1 > 80 and 3 < y <= 5 → true`",
         ),
+        (
+            believing("x > 8"),
+            believing("x > 8 and y != rare"),
+            "its main rule was `x > 8 → true`",
+        ),
         (believing("x > 8"), believing("x > 4"), "lost `x > 8 → true`; gained `x > 4 → true`"),
         (
             believing("code = 100"),

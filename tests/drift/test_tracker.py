@@ -33,8 +33,8 @@ def test_a_lasting_change_is_permanent_once_even_with_noise_in_its_midst():
 
 
 def test_a_concept_that_returns_is_recalled_sooner():
-    verdicts, _, tracker = follow([0] * 40 + [9] * 40 + [0] * 2)
-    assert [i for i, verdict in enumerate(verdicts) if verdict == Verdict.PERMANENT] == [43, 81]
+    verdicts, _, tracker = follow([0] * 40 + [9] * 40 + [0] * 3)
+    assert [i for i, verdict in enumerate(verdicts) if verdict == Verdict.PERMANENT] == [43, 82]
     assert tracker.recalled == 1
 
 

@@ -1,10 +1,13 @@
 """`driftline exporter`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option, echo
 
 from driftline.cli.service import ConfigPath, log_to_stderr
+
+if TYPE_CHECKING:
+    from confluent_kafka import Consumer
 
 
 def exporter(
@@ -18,8 +21,6 @@ def exporter(
     ] = None,
 ) -> None:
     """Serve a pipeline's metrics to Prometheus."""
-    from functools import partial
-
     from driftline.config import load_config
     from driftline.monitoring.collector import PipelineCollector
     from driftline.monitoring.exporter import follow, serving
@@ -32,9 +33,12 @@ def exporter(
     host = host or settings.exporter.host
     port = settings.exporter.port if port is None else port
     connect(settings.kafka)
+    group = {"group.id": settings.topic("exporter")}  # never joined, but brokers authorise it
+
+    def consumer(own: dict[str, Any]) -> "Consumer":
+        return clients.consumer(settings.kafka, own | group)
+
     collector = PipelineCollector(settings.name)
     with until_signalled() as stop, serving(collector, host, port) as bound:
         echo(f"Serving {settings.name} on http://{host}:{bound}/metrics", err=True)
-        follow(
-            collector, partial(clients.consumer, settings.kafka), settings.topic("metrics"), stop
-        )
+        follow(collector, consumer, settings.topic("metrics"), stop)

@@ -16,8 +16,8 @@ _RULES_TOLD = 2
 _TELLING_SHARE = 0.15
 
 
-def tell_model(before: Explanation, now: Explanation) -> Account:
-    """Empty for a learner that has nothing to show."""
+def tell_model(before: Explanation, now: Explanation, early: bool = False) -> Account:
+    """Empty if there is nothing to show. `early` in a drift, new weights mean nothing yet."""
     clauses: list[str] = []
     facts: dict[str, Any] = {}
     if now.recalls > before.recalls and now.recalled is not None:
@@ -28,12 +28,16 @@ def tell_model(before: Explanation, now: Explanation) -> Account:
             clauses.append(f"{verb} {_listed([rule_text(r) for r in changed[:_RULES_TOLD]])}")
             facts[f"rules_{verb}"] = [rule_text(rule) for rule in changed]
     for word, one, other in ("more", now, before), ("less", before, now):
-        if names := _weightier(one.importance, other.importance):
+        if not early and (names := _weightier(one.importance, other.importance)):
             facts[f"matters_{word}"] = names
             if not facts.keys() & {"rules_lost", "rules_gained"}:
                 clauses.append(f"{_listed(names)} matter{'s' * (len(names) == 1)} {word}")
     if not clauses and before.rules:
         clauses.append(f"its main rule was `{rule_text(_main(before.rules)[0])}`")
+    if not clauses and before.importance:
+        clauses.append(
+            f"it relied most on `{max(before.importance, key=before.importance.__getitem__)}`"
+        )
     return "; ".join(clauses), facts
 
 
@@ -53,17 +57,19 @@ def _main(rules: list[Rule]) -> list[Rule]:
 
 
 def _alike(a: Rule, b: Rule) -> bool:
-    """Learned thresholds wobble, so rules that differ by a tenth in them are the same rule."""
-    (a_shape, a_numbers), (b_shape, b_numbers) = _parse(a), _parse(b)
-    close = (math.isclose(x, y, rel_tol=0.1) for x, y in zip(a_numbers, b_numbers, strict=False))
-    return a.label == b.label and a_shape == b_shape and all(close)
+    """Learned rules wobble: by a little in a threshold, or by a test that excludes little."""
+    fewer, more = sorted((rule.condition.split(" and ") for rule in (a, b)), key=len)
+    return (
+        a.label == b.label
+        and all(any(_same_test(test, other) for other in more) for test in fewer)
+        and (len(fewer) == len(more) or math.isclose(a.coverage, b.coverage, rel_tol=0.25))
+    )
 
 
-def _parse(rule: Rule) -> tuple[list[str], list[float]]:
-    """A rule's tests without their thresholds, and the thresholds, in an order of our own."""
-    tests = sorted((_THRESHOLD.sub("", test), test) for test in rule.condition.split(" and "))
-    numbers = [float(number) for _, test in tests for number in _THRESHOLD.findall(test)]
-    return [shape for shape, _ in tests], numbers
+def _same_test(a: str, b: str) -> bool:
+    pairs = zip(_THRESHOLD.findall(a), _THRESHOLD.findall(b), strict=False)
+    close = (math.isclose(float(x), float(y), rel_tol=0.1) for x, y in pairs)
+    return _THRESHOLD.sub("", a) == _THRESHOLD.sub("", b) and all(close)
 
 
 def _weightier(shares: dict[str, float], others: dict[str, float]) -> list[str]:

@@ -189,7 +189,8 @@ def report_concept(
     event = _begin_drift(monitor) if monitor.due == DETECTED else _end_drift(monitor)
     if earlier := [memory for memory in monitor.memories if memory.labels <= monitor.onset]:
         monitor.memories = earlier[-1:]
-        clause, facts = tell_model(earlier[-1].explanation, now)
+        early = monitor.drifting and monitor.labels - monitor.onset < WOBBLE_SPAN
+        clause, facts = tell_model(earlier[-1].explanation, now, early)
         event.summary += f"; {clause}" if clause else ""
         event.details |= facts
     event.index, event.learner, event.summary = index, learner, f"{learner}'s {event.summary}."

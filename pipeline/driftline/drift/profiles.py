@@ -55,7 +55,7 @@ def group_of(code: int) -> int:
 
 
 def shares_of(profile: NDArray[np.float32]) -> F64:
-    counts = np.sin(profile.astype(np.float64)) ** 2 * (BLOCK + 3 / 4) - 3 / 8
+    counts: F64 = np.sin(profile.astype(np.float64)) ** 2 * (BLOCK + 3 / 4) - 3 / 8
     return np.clip(counts / BLOCK, 0, 1)
 
 

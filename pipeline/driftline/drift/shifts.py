@@ -28,7 +28,7 @@ from driftline.drift.profiles import (
     take_profile,
 )
 from driftline.drift.tracker import LARGE, trusted_vectors
-from driftline.kernels.arrays import F32, F64
+from driftline.kernels.arrays import F32, F64, Flags
 
 # All in blocks.
 BRIEF = 16
@@ -115,10 +115,11 @@ def effect_sizes(state: Distributions, histories: dict[int, History]) -> dict[in
     return dict(zip(started, sizes[started].tolist(), strict=True))
 
 
-def _size(before: F64, after: F64, categorical: object) -> F64:
+def _size(before: F64, after: F64, categorical: Flags) -> F64:
     """Total variation for categories, and the Kolmogorov-Smirnov distance for numbers."""
     change = np.abs(after - before)
-    return np.where(np.asarray(categorical), np.minimum(change.sum(-1) / 2, 1), change.max(-1))
+    sizes: F64 = np.where(categorical, np.minimum(change.sum(-1) / 2, 1), change.max(-1))
+    return sizes
 
 
 class Departure(NamedTuple):

@@ -93,7 +93,8 @@ def trusted_vectors(bank: Trackers, t: int) -> F32x2:
     """What the large window holds of the concept, newest first."""
     seen, large = int(bank.seen[t]), bank.vectors.shape[1]
     slots = (seen - 1 - np.arange(min(seen, large))) % large
-    return bank.vectors[t, slots[bank.trusted[t, slots]]]
+    vectors: F32x2 = bank.vectors[t, slots[bank.trusted[t, slots]]]
+    return vectors
 
 
 @kernel
@@ -146,7 +147,7 @@ def _slot(bank: Trackers, t: int, age: int) -> int:
 
 @inlined
 def _held(bank: Trackers, t: int) -> int:
-    return min(int(bank.seen[t]), bank.vectors.shape[1])  # type: ignore[no-any-return]
+    return min(int(bank.seen[t]), bank.vectors.shape[1])
 
 
 @kernel
@@ -193,7 +194,7 @@ def _forgetting_point(bank: Trackers, t: int, tolerance: float) -> int:
         if bank.support[t, _slot(bank, t, age)] >= max(support, 1):
             start, support = age, bank.support[t, _slot(bank, t, age)]
     bank.recalled = _recall(bank, t, bank.vectors[t, _slot(bank, t, start)], tolerance)
-    if support >= (max(2, (bank.persistence + 1) // 2) if bank.recalled else bank.persistence):
+    if support >= (max(bank.persistence - 1, 2) if bank.recalled else bank.persistence):
         return start
     # The vectors move too fast to match each other, but the old concept is gone all the same.
     return bank.persistence - 1 if bank.doubts[t] >= bank.small else -1
@@ -259,7 +260,7 @@ class MrlTracker:
 
     `tolerance` is the paper's consistency threshold: the root mean square difference up to which
     two arrays match. Set it to about twice the noise. A change is permanent once half of `small`
-    arrays agree on it, or a quarter if it brings back one of the `concepts` last stored. `large`
+    arrays agree on it, or one fewer if it brings back one of the `concepts` last stored. `large`
     is a power of two.
 
     >>> tracker = MrlTracker(tolerance=1.0)

@@ -80,7 +80,7 @@ def _read(collector: PipelineCollector, consumer: Consumer, topic: str, stop: Ev
             if (error := message.error()) is None:
                 latest[message.key() or b""] = message.value()
             elif error.code() == KafkaError._PARTITION_EOF:
-                behind.discard(message.partition())  # type: ignore[arg-type]
+                behind.discard(message.partition())
             else:
                 raise KafkaException(error)
         for key, value in latest.items():

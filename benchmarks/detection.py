@@ -13,6 +13,7 @@ from driftline.config import parse_config
 from driftline.engine.engine import Engine
 from driftline.events.rows import Coded, Rows
 from driftline.events.tables import columns_of
+from driftline.learners.registry import create_learner
 
 FEATURES, NOISE, BATCH = 20, 0.2, 20_000
 SCENARIOS = "hyperplane", "agrawal", "stagger", "sea", "payments"
@@ -57,14 +58,15 @@ def false_events(learners, streams, events=1_000_000):
     return found
 
 
-def concept_delays(learners, rise, seed):
-    """Flip enough further labels to raise an error of a quarter by `rise`."""
+def concept_delay(learner, rise, seed):
+    """Flip enough further labels to add `rise` to the error of the 2,000 before the change."""
     random = np.random.default_rng([seed, 1])
     at = BEFORE + int(random.integers(1000))
-    ((columns, labels),) = stationary(SCENARIOS[1 + seed % 4], seed, at + 3000)
-    labels[at:] ^= random.random(3000) < rise / (1 - 2 * 0.25)
-    found = detections(learners, [(columns, labels)])
-    return [_delay(at, (e for e in found if e.learner == name)) for name in learners]
+    ((columns, labels),) = stationary(SCENARIOS[seed % len(SCENARIOS)], seed, at + 3000)
+    predicted = create_learner(learner, {}).predict_learn_many(columns, labels)
+    error = np.mean((np.array(predicted, object) != labels)[at - 2000 : at])
+    labels[at:] ^= random.random(3000) < rise / (1 - 2 * error)
+    return _delay(at, (e for e in detections([learner], [(columns, labels)]) if e.learner))
 
 
 def feature_delay(shape, seed):
@@ -96,9 +98,9 @@ def main():
     found = false_events(learners, arguments.streams)
     print(f"False events in {arguments.streams} million: {found.total()} {dict(found)}", flush=True)
     for rise, limit in (0.2, 500), (0.1, 2000):
-        delays = np.array([concept_delays(learners, rise, seed) for seed in seeds])
-        for name, column in zip(learners, delays.T, strict=True):
-            _print_delays(f"{name}, {rise * 100:.0f} points", column, limit)
+        for name in learners:
+            delays = [concept_delay(name, rise, seed) for seed in seeds]
+            _print_delays(f"{name}, {rise * 100:.0f} points", delays, limit)
     for shape in SHAPES:
         _print_delays(f"{shape}, one sigma", [feature_delay(shape, seed) for seed in seeds], 1000)
 

@@ -13,10 +13,15 @@ FOLDER = Path(__file__).with_name("dashboards")
 
 
 def rendered():
-    return {
-        FOLDER / f"{make.__name__}.json": json.dumps(make(), cls=JSONEncoder, indent=1) + "\n"
-        for make in (overview, learners, operations)
-    }
+    makers = overview, learners, operations
+    return {FOLDER / f"{make.__name__}.json": as_json(make()) for make in makers}
+
+
+def as_json(dashboard):
+    document = json.loads(json.dumps(dashboard, cls=JSONEncoder))
+    for control in document["links"] + document["annotations"]["list"]:
+        del control["placement"]  # the SDK always sets it, which hides them in a menu
+    return json.dumps(document, indent=1) + "\n"
 
 
 if __name__ == "__main__":

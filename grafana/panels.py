@@ -104,6 +104,12 @@ def table(title, description, unit, values, labels, span=12):
     for name in order[:-1]:
         width = models.DynamicConfigValue(id_val="custom.width", value=120)
         panel.override_by_name(names[name], [width])
+    # Without this, Grafana reads the text columns in the panel's unit.
+    as_text = [
+        models.DynamicConfigValue(id_val="unit", value="string"),
+        models.DynamicConfigValue(id_val="custom.wrapText", value=True),
+    ]
+    panel.override_by_field_type("string", as_text)
     first = common.TableSortByFieldState().display_name(next(iter(values))).desc(True)
     return panel.sort_by([first])
 

@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pytest
 
-from benchmarks.detection import concept_delays, detections, false_events
+from benchmarks.detection import concept_delay, detections, false_events
 from driftgen import stream
 from driftline.drift.beliefs import tell_model
 from driftline.drift.concept import new_concept_monitor
@@ -50,7 +50,7 @@ def test_a_rise_is_reported_in_time_and_once(error, rise, limit):
 
 
 def test_a_real_learners_rise_is_reported_in_time():
-    assert sum(concept_delays(["flora4"], 0.2, seed)[0] <= 500 for seed in range(20)) >= 19
+    assert sum(concept_delay("flora4", 0.2, seed) <= 500 for seed in range(20)) >= 19
 
 
 def test_a_gradual_rise_is_one_event_and_two_steps_are_two():

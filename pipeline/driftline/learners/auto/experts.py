@@ -6,13 +6,13 @@ import numpy as np
 
 from driftline.kernels.arrays import F64, F32x2, Flags, grown
 from driftline.kernels.compiler import kernel
-from driftline.kernels.numerics import argmax, below
+from driftline.kernels.numerics import argmax
 from driftline.kernels.state import State
 from driftline.learners.auto.forest import Forest, learn_forest, new_forest, predict_forest
 from driftline.learners.auto.growing import Grower, new_grower
 from driftline.learners.auto.inputs import Inputs, encode
-from driftline.learners.auto.linear import Linear, learn_linear, predict_linear
-from driftline.learners.auto.memory import Memory, follow, new_memory, remember
+from driftline.learners.auto.linear import Linear, learn_linear, predict_linear, unsettle
+from driftline.learners.auto.memory import Memory, draw_current, follow, new_memory, notice_change, remember
 from driftline.learners.auto.nearby import Nearby, ask_nearby, weigh_features
 from driftline.learners.auto.network import Network, learn_network, predict_network
 from driftline.learners.auto.room import fitted, room_for
@@ -62,6 +62,8 @@ EXPERTS = (
 
 _REPLAYS = 2
 """Remembered examples that the network learns again, for each new one."""
+_REPLANTING = 400
+"""After a change, each tree of the long forest is granted so many examples to regrow from."""
 _RECENT_RATE = 0.1
 _SUCCESSION_RATE = 0.02
 
@@ -110,7 +112,7 @@ def new_experts(size: int, trees: int, seed: int) -> Experts:
         grower=new_grower(len(memory.born), nodes, seed + 1),
         slow_linear=Linear(wander=1e-5),
         fast_linear=Linear(wander=2e-3, bias_wander=0.03),
-        long_forest=new_forest(trees, nodes, horizon=2**62, leaf_memory=200, effort=0.3 * trees),
+        long_forest=new_forest(trees, nodes, horizon=1, leaf_memory=200, effort=0.3 * trees),
         short_forest=new_forest(trees // 2, 63, horizon=256, leaf_memory=16, effort=0.2 * trees),
     )
 
@@ -173,12 +175,17 @@ def teach(experts: Experts, x: F64, y: int) -> None:
     learn_linear(experts.fast_linear, inputs, y)
     learn_network(experts.network, inputs, y)
     observe(experts.scaler, x)
-    remember(memory, x, y, max(0.0, 1 - long_forest.proba[y]))
+    surprise = min(max(1 - long_forest.proba[y], 0.0), 1.0)
+    remember(memory, x, y, surprise)
+    if notice_change(memory, surprise):
+        long_forest.credit = _REPLANTING * len(long_forest.leaves)
+        unsettle(experts.slow_linear, inputs)
+    long_forest.trees.horizon = memory.seen - memory.changed_at
     if learn_forest(long_forest, experts.grower, memory, y):
         weigh_features(memory.examples.weights, long_forest.importance)
     learn_forest(experts.short_forest, experts.grower, memory, y)
     for _ in range(_REPLAYS):
-        slot = below(memory.random, memory.examples.end)
+        slot = draw_current(memory)
         fetch(memory.examples, slot, experts.replayed)
         encode(inputs, experts.scaler, experts.replayed, np.bool_(False))
         predict_network(experts.network, inputs)

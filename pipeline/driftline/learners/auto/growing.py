@@ -146,7 +146,7 @@ def _count_classes(
     slots = grower.search.order[grower.starts[node] : grower.stops[node]]
     for c in range(len(shares)):
         shares[c] = 0
-    # A tree of all time would hear little else if the archive spoke with its full weight.
+    # A tree that reaches far back would hear little else if the archive spoke with its full weight.
     discount = 1 / memory.stride if trees.horizon > len(memory.born) else 1.0
     for slot in slots:
         weight = 1.0 if slot < memory.recent else discount * memory.weights[slot - memory.recent]

@@ -19,6 +19,7 @@ _BLOCK = 2 * LANES
 _SCORE_PRIOR = 10.0
 """The variance of a score before any example. The features share it, lest many overfit."""
 _TOKEN_PRIOR = 0.5
+_DOUBT = 0.1
 NEGLIGIBLE = 1e-6
 """An error below this is not worth an update."""
 
@@ -88,6 +89,16 @@ def learn_linear(model: Linear, inputs: Inputs, y: int) -> None:
             variance = _TOKEN_PRIOR - model.token_certainty[token]
             model.token_weights[token, c] += error * damping * variance
     _narrow(model, inputs, curvature * damping / max(1, len(proba) - 1))
+
+
+@kernel
+def unsettle(model: Linear, inputs: Inputs) -> None:
+    """Give up some certainty at once, because the world has changed."""
+    for j in range(inputs.used):
+        if model.covariance[j, j % _BLOCK] < model.prior:
+            model.covariance[j, j % _BLOCK] += _DOUBT * model.prior
+    for token in range(inputs.issued):
+        model.token_certainty[token] *= 1 - _DOUBT
 
 
 @inlined

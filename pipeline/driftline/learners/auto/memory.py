@@ -6,9 +6,10 @@ favour, so that counts drawn from it are still those of the stream.
 
 import numpy as np
 
+from driftline.drift.adwin import ROSE, Adwin, adwin_mean, adwin_update, adwin_width, new_adwin
 from driftline.kernels.arrays import F32, F64, I64, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import Random, uniform
+from driftline.kernels.numerics import Random, below, uniform
 from driftline.kernels.state import State
 from driftline.learners.parts.lanes import whole_lanes
 from driftline.learners.parts.neighbours import Examples, new_examples, put
@@ -21,6 +22,8 @@ _RARE = 4.0
 """A class is favoured once the commonest is so many times commoner."""
 _SURPRISE_APPEAL = 0.2
 """What an average surprise adds to an example's appeal. More would hoard mislabelled ones."""
+_CHANGE = 1.3
+"""Surprise must grow so many times to count as a change."""
 
 
 class Memory(State):
@@ -38,6 +41,9 @@ class Memory(State):
     surprises: F32
     """For each recent slot, the probability that had been given to other classes."""
     mean_surprise: float
+    detector: Adwin
+    changed_at: int
+    """How many examples came before the last lasting rise in surprise."""
     mix: F64
     """The long-run share of each class."""
     random: Random
@@ -53,6 +59,7 @@ def new_memory(size: int, seed: int) -> Memory:
         examples=new_examples(2 * recent, most_neighbours=0),
         recent=recent,
         stride=1.0,
+        detector=new_adwin(1),
         born=np.zeros(2 * recent, np.int64),
         weights=np.zeros(recent, np.float32),
         surprises=np.zeros(recent, np.float32),
@@ -78,6 +85,28 @@ def remember(memory: Memory, x: F64, y: int, surprise: float) -> None:
     memory.seen += 1
     follow(memory.mix, y, 1 / min(memory.seen, _MIX_HORIZON))
     memory.mean_surprise += (surprise - memory.mean_surprise) / min(memory.seen, _SURPRISE_HORIZON)
+
+
+@kernel
+def notice_change(memory: Memory, surprise: float) -> bool:
+    """Whether the latest example's surprise shows that older examples now mislead."""
+    detector, only = memory.detector, np.int64(0)
+    if adwin_update(detector, only, surprise) != ROSE:
+        return False
+    if adwin_mean(detector, only) <= _CHANGE * detector.mean_before:
+        return False
+    memory.changed_at = memory.seen - min(adwin_width(detector, only), memory.recent)
+    return True
+
+
+@inlined
+def draw_current(memory: Memory) -> int:
+    """The slot of a random example from after the last change."""
+    slot = below(memory.random, memory.examples.end)
+    if memory.born[slot] >= memory.changed_at:
+        return slot
+    age = below(memory.random, min(memory.recent, memory.seen - memory.changed_at))
+    return (memory.seen - 1 - age) % memory.recent
 
 
 @inlined

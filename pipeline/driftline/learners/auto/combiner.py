@@ -11,8 +11,8 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, F32x2
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import softmax
 from driftline.kernels.state import State
+from driftline.learners.auto.softmax import quick_softmax
 from driftline.learners.parts.lanes import LANES, load, root, splat, store, total
 
 _PRIOR = 0.02
@@ -55,7 +55,7 @@ def to_opinions(combiner: Combiner, votes: F32x2) -> None:
 def combine(combiner: Combiner, opinions: F32x2, proba: F64) -> None:
     for c in range(len(opinions)):
         proba[c] = total(load(opinions, c * LANES) * load(combiner.weights, 0))
-    softmax(proba)
+    quick_softmax(proba)
 
 
 @kernel

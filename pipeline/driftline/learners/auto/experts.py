@@ -5,14 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.kernels.arrays import F64, F32x2, Flags, grown
-from driftline.kernels.compiler import kernel
+from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax
 from driftline.kernels.state import State
 from driftline.learners.auto.forest import Forest, learn_forest, new_forest, predict_forest
 from driftline.learners.auto.growing import Grower, new_grower
 from driftline.learners.auto.inputs import Inputs, encode
 from driftline.learners.auto.linear import Linear, learn_linear, predict_linear, unsettle
-from driftline.learners.auto.memory import Memory, draw_current, follow, new_memory, notice_change, remember
+from driftline.learners.auto.memory import (
+    Memory,
+    draw_current,
+    follow,
+    new_memory,
+    notice_change,
+    remember,
+)
 from driftline.learners.auto.nearby import Nearby, ask_nearby, weigh_features
 from driftline.learners.auto.network import Network, learn_network, predict_network
 from driftline.learners.auto.room import fitted, room_for
@@ -35,7 +42,8 @@ EXPERTS = (
     Expert("slow_linear", 0.2, 0.002, steady=True),
     Expert("fast_linear", 0.0, 0.002),
     Expert("network", 0.2, 0.002, steady=True),
-    Expert("long_forest", 0.35, 0.002, steady=True),
+    Expert("long_forest", 0.18, 0.002, steady=True),
+    Expert("current_forest", 0.18, 0.002, steady=True),
     Expert("short_forest", 0.1, 0.002),
     Expert("neighbours", 0.1, 0.02),
     Expert("nearest", 0.12, 0.02),
@@ -50,6 +58,7 @@ EXPERTS = (
     _FAST_LINEAR,
     _NETWORK,
     _LONG_FOREST,
+    _CURRENT_FOREST,
     _SHORT_FOREST,
     _NEIGHBOURS,
     _NEAREST,
@@ -63,7 +72,7 @@ EXPERTS = (
 _REPLAYS = 2
 """Remembered examples that the network learns again, for each new one."""
 _REPLANTING = 400
-"""After a change, each tree of the long forest is granted so many examples to regrow from."""
+"""After a change, each tree of the current forest is granted so many examples to regrow from."""
 _RECENT_RATE = 0.1
 _SUCCESSION_RATE = 0.02
 
@@ -77,6 +86,8 @@ class Experts(State):
     fast_linear: Linear
     network: Network
     long_forest: Forest
+    current_forest: Forest
+    """Like the long one, from the examples since the last change, in case that was for good."""
     short_forest: Forest
     nearby: Nearby
     last_label: int
@@ -96,7 +107,7 @@ class Experts(State):
         self.nearby.grow(classes)
         for model in (self.slow_linear, self.fast_linear, self.network):
             model.grow(self.inputs, classes)
-        for forest in (self.long_forest, self.short_forest):
+        for forest in (self.long_forest, self.current_forest, self.short_forest):
             forest.grow(width, classes)
         self.succession = fitted(self.succession, room_for(classes), room_for(classes))
         self.recent_mix = grown(self.recent_mix, classes)
@@ -112,8 +123,9 @@ def new_experts(size: int, trees: int, seed: int) -> Experts:
         grower=new_grower(len(memory.born), nodes, seed + 1),
         slow_linear=Linear(wander=1e-5),
         fast_linear=Linear(wander=2e-3, bias_wander=0.03),
-        long_forest=new_forest(trees, nodes, horizon=1, leaf_memory=200, effort=0.3 * trees),
-        short_forest=new_forest(trees // 2, 63, horizon=256, leaf_memory=16, effort=0.2 * trees),
+        long_forest=new_forest(trees, nodes, horizon=2**62, leaf_memory=200, effort=0.3 * trees),
+        current_forest=new_forest(trees, nodes, horizon=1, leaf_memory=200, effort=0.3 * trees),
+        short_forest=new_forest(trees, 63, horizon=256, leaf_memory=16, effort=0.4 * trees),
     )
 
 
@@ -125,6 +137,7 @@ def run_models(experts: Experts, x: F64) -> None:
     predict_linear(experts.fast_linear, experts.inputs)
     predict_network(experts.network, experts.inputs)
     predict_forest(experts.long_forest, x)
+    predict_forest(experts.current_forest, x)
     predict_forest(experts.short_forest, x)
 
 
@@ -137,6 +150,7 @@ def vote_steadily(experts: Experts) -> None:
         votes[c, _SLOW_LINEAR] = experts.slow_linear.proba[c]
         votes[c, _NETWORK] = experts.network.proba[c]
         votes[c, _LONG_FOREST] = experts.long_forest.proba[c]
+        votes[c, _CURRENT_FOREST] = experts.current_forest.proba[c]
         votes[c, _CLASS_MIX] = experts.memory.mix[c]
 
 
@@ -169,26 +183,33 @@ def learn_succession(experts: Experts, opinions: F32x2, y: int) -> None:
 @kernel
 def teach(experts: Experts, x: F64, y: int) -> None:
     """Every expert learns the row, after `run_models`."""
-    memory, inputs, long_forest = experts.memory, experts.inputs, experts.long_forest
+    memory, inputs, current = experts.memory, experts.inputs, experts.current_forest
     encode(inputs, experts.scaler, x, np.bool_(True))
     learn_linear(experts.slow_linear, inputs, y)
     learn_linear(experts.fast_linear, inputs, y)
     learn_network(experts.network, inputs, y)
     observe(experts.scaler, x)
-    surprise = min(max(1 - long_forest.proba[y], 0.0), 1.0)
+    surprise = min(max(1 - current.proba[y], 0.0), 1.0)
     remember(memory, x, y, surprise)
     if notice_change(memory, surprise):
-        long_forest.credit = _REPLANTING * len(long_forest.leaves)
+        current.credit = _REPLANTING * len(current.leaves)
         unsettle(experts.slow_linear, inputs)
-    long_forest.trees.horizon = memory.seen - memory.changed_at
-    if learn_forest(long_forest, experts.grower, memory, y):
-        weigh_features(memory.examples.weights, long_forest.importance)
+    current.trees.horizon = memory.seen - memory.changed_at
+    if learn_forest(current, experts.grower, memory, y):
+        weigh_features(memory.examples.weights, current.importance)
+    learn_forest(experts.long_forest, experts.grower, memory, y)
     learn_forest(experts.short_forest, experts.grower, memory, y)
-    for _ in range(_REPLAYS):
-        slot = draw_current(memory)
-        fetch(memory.examples, slot, experts.replayed)
-        encode(inputs, experts.scaler, experts.replayed, np.bool_(False))
-        predict_network(experts.network, inputs)
-        learn_network(experts.network, inputs, np.int64(memory.examples.labels[slot]))
+    _replay(experts)
     experts.last_label = y
     follow(experts.recent_mix, y, _RECENT_RATE)
+
+
+@inlined
+def _replay(experts: Experts) -> None:
+    examples, inputs = experts.memory.examples, experts.inputs
+    for _ in range(_REPLAYS):
+        slot = draw_current(experts.memory)
+        fetch(examples, slot, experts.replayed)
+        encode(inputs, experts.scaler, experts.replayed, np.bool_(False))
+        predict_network(experts.network, inputs)
+        learn_network(experts.network, inputs, np.int64(examples.labels[slot]))  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ statistics but the class shares of its nodes.
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, I32, F32x2, F32x3, Flags, I16x2
+from driftline.kernels.arrays import F64, I64, F32x2, F32x3, Flags, I16x2
 from driftline.kernels.compiler import kernel
 from driftline.kernels.numerics import uniform
 from driftline.kernels.state import State
@@ -66,8 +66,8 @@ class Grower(State):
     search: Search
     gains: F64
     """By feature, how much impurity the last tree removed."""
-    starts: I32
-    stops: I32
+    starts: I64
+    stops: I64
     """By node, its part of `search.order`."""
     masses: F64
     """By node, the weight of its examples."""
@@ -83,8 +83,8 @@ class Grower(State):
 def new_grower(slots: int, nodes: int, seed: int) -> Grower:
     return Grower(
         search=new_search(slots, seed),
-        starts=np.zeros(nodes, np.int32),
-        stops=np.zeros(nodes, np.int32),
+        starts=np.zeros(nodes, np.int64),
+        stops=np.zeros(nodes, np.int64),
         masses=np.zeros(nodes),
     )
 
@@ -96,11 +96,11 @@ def grow_tree(grower: Grower, memory: Memory, trees: Trees, tree: int, share: fl
     for j in range(len(grower.gains)):
         grower.gains[j] = 0.0
     grower.starts[0], grower.stops[0] = 0, size
-    node, nodes = np.int64(0), 1
+    node, nodes = int(grower.starts[0]), 1  # a literal zero would compile callees twice
     _count_classes(grower, memory, trees, tree, node, node)
     while node < nodes:
         trees.child[tree, node] = 0
-        start, stop = np.int64(grower.starts[node]), np.int64(grower.stops[node])
+        start, stop = grower.starts[node], grower.stops[node]
         if nodes + 2 <= trees.child.shape[1]:
             search = grower.search
             gain = find_split(search, memory.examples, start, stop, trees.tries, trees.evidence)
@@ -168,7 +168,7 @@ def _split(grower: Grower, cells: F32x2, trees: Trees, tree: int, node: int) -> 
     order, spare, values = search.order, search.spare, cells[search.feature]
     high, categorical = search.threshold, search.categorical[search.feature]
     low, above = high if categorical else -np.inf, np.inf
-    middle, failed = np.int64(grower.starts[node]), 0
+    middle, failed = grower.starts[node], 0
     for slot in order[middle : grower.stops[node]]:
         value = values[np.uint16(slot)]
         passes = (low <= value) & (value <= high)

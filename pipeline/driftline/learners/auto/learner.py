@@ -35,7 +35,6 @@ from driftline.learners.base import Learner
 from driftline.learners.parts.lanes import load, splat, store
 from driftline.learners.steps import LEARN, PREDICT
 
-
 _WANDER = 3e-4
 _LATE_TRUST, _LATE_WANDER = 0.4, 1e-5
 """Late labels come in runs of like mistakes. Chasing those would fit a moment that is over."""
@@ -119,15 +118,15 @@ def _appeal(proba: F64, mix: F64) -> float:
 
 @dataclass(kw_only=True, eq=False)
 class Auto(Learner[AutoState]):
-    """The default learner: twelve cheap experts, weighed by how their predictions turn out.
+    """The default learner: thirteen cheap experts, weighed by how their predictions turn out.
 
-    Linear models, a small network, two forests, nearest neighbours and the recent labels each
+    Linear models, a small network, three forests, nearest neighbours and the recent labels each
     give class probabilities. Their logarithms are added with weights that are learned from the
     predictions made at the time, so an expert that needs prompt labels loses its say when labels
     come late. The weighing is Wolpert's stacked generalisation (1992), done online.
 
     `memory` is how many examples the forests and the neighbours draw on. `trees` is the size of
-    the long forest; the short one has half as many. Both trade speed for a little accuracy.
+    each forest. Both trade speed for a little accuracy.
 
     >>> amounts = [(37 * i) % 100 for i in range(500)]
     >>> learner = Auto()
@@ -142,7 +141,7 @@ class Auto(Learner[AutoState]):
     step = staticmethod(step)
 
     memory: Annotated[int, Meta(ge=64, le=32_000)] = 2048
-    trees: Annotated[int, Meta(ge=2, le=100)] = 8
+    trees: Annotated[int, Meta(ge=1, le=100)] = 4
     seed: Annotated[int, Meta(ge=0, le=2**62)] = 0
 
     def new_state(self) -> AutoState:

@@ -8,10 +8,10 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import softmax
 from driftline.kernels.state import State
 from driftline.learners.auto.inputs import Inputs
 from driftline.learners.auto.room import fitted, room_for
+from driftline.learners.auto.softmax import quick_softmax
 from driftline.learners.parts.lanes import LANES, load, splat, store, total
 
 _BLOCK = 2 * LANES
@@ -66,7 +66,7 @@ def predict_linear(model: Linear, inputs: Inputs) -> None:
     for token in inputs.tokens[: inputs.count]:
         for c in range(len(proba)):
             proba[c] += model.token_weights[token, c]
-    softmax(proba)
+    quick_softmax(proba)
 
 
 @kernel

@@ -11,7 +11,7 @@ from driftline.kernels.arrays import F32, F64, I64, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, uniform
 from driftline.kernels.state import State
-from driftline.learners.parts.lanes import whole_lanes
+from driftline.learners.parts.lanes import LANES, whole_lanes
 from driftline.learners.parts.neighbours import Examples, new_examples, put
 
 _MIX_HORIZON = 5000
@@ -56,7 +56,8 @@ class Memory(State):
 def new_memory(size: int, seed: int) -> Memory:
     recent = whole_lanes(size // 2)
     return Memory(
-        examples=new_examples(2 * recent, most_neighbours=0),
+        # The spare slots keep the cells of one example out of each other's cache sets.
+        examples=new_examples(2 * recent + LANES, most_neighbours=0),
         recent=recent,
         stride=1.0,
         detector=new_adwin(1),
@@ -90,12 +91,12 @@ def remember(memory: Memory, x: F64, y: int, surprise: float) -> None:
 @kernel
 def notice_change(memory: Memory, surprise: float) -> bool:
     """Whether the latest example's surprise shows that older examples now mislead."""
-    detector, only = memory.detector, np.int64(0)
-    if adwin_update(detector, only, surprise) != ROSE:
+    detector = memory.detector
+    if adwin_update(detector, 0, surprise) != ROSE:
         return False
-    if adwin_mean(detector, only) <= _CHANGE * detector.mean_before:
+    if adwin_mean(detector, 0) <= _CHANGE * detector.mean_before:
         return False
-    memory.changed_at = memory.seen - min(adwin_width(detector, only), memory.recent)
+    memory.changed_at = memory.seen - min(adwin_width(detector, 0), memory.recent)
     return True
 
 
@@ -121,7 +122,7 @@ def _offer_to_archive(memory: Memory, slot: int) -> None:
     appeal += _SURPRISE_APPEAL * memory.surprises[slot] / (memory.mean_surprise + 1e-6)
     if uniform(memory.random) * memory.stride < appeal:
         place = memory.archived % memory.recent
-        put(examples, memory.recent + place, examples.cells[:, slot], label)
+        put(examples, memory.recent + place, examples.cells[:, slot], label)  # type: ignore[arg-type]
         memory.born[memory.recent + place] = memory.born[slot]
         memory.weights[place] = max(1.0, memory.stride / appeal)
         memory.archived += 1

@@ -12,11 +12,11 @@ import numpy as np
 from driftline.events.schema import MAX_FEATURES
 from driftline.kernels.arrays import F32, F64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import softmax
 from driftline.kernels.state import State
 from driftline.learners.auto.inputs import Inputs
 from driftline.learners.auto.linear import NEGLIGIBLE
 from driftline.learners.auto.room import fitted
+from driftline.learners.auto.softmax import quick_softmax
 from driftline.learners.parts.lanes import LANES, load, most, splat, store, total, where_up_to
 
 _UNITS = 64
@@ -73,7 +73,7 @@ def predict_network(net: Network, inputs: Inputs) -> None:
         for u in range(0, _UNITS, LANES):
             score += load(net.second, c * _UNITS + u) * load(net.hidden, u)
         net.proba[c] = total(score)
-    softmax(net.proba)
+    quick_softmax(net.proba)
 
 
 @kernel

@@ -111,7 +111,7 @@ def hold(pending: Pending, x: F64, opinions: F32x2, learned: int, appeal: float)
 
 @kernel
 def release(pending: Pending, x: F64, learned: int) -> int:
-    """Empty the slot that holds the opinions on `x`, and give it; or -1. Read it before a `hold`."""
+    """Free the slot with the opinions on `x`, and give it, or -1. It is good until a `hold`."""
     key = _key_of(x)
     first = _bucket(pending, key)
     for slot in range(first, first + _WAYS):

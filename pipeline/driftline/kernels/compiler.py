@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled."""
 
 import hashlib
 import re
@@ -8,7 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
+from numba import types
+from numba.core.registry import CPUDispatcher
+
+from driftline.kernels.caching import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,13 +35,16 @@ def inlined(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(
-        function, cache=True, _nrt=False, no_cfunc_wrapper=True, error_model="numpy", **options
-    )
-    # numba watches only the file that defines a kernel, and would keep stale callees.
-    stamp = source_digest(function.__module__), numba.config.BOUNDSCHECK
-    dispatcher._cache._cache_file._source_stamp = stamp
+    flags = {"nopython": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    dispatcher = _Dispatcher(function, targetoptions=flags | options)
+    dispatcher._cache = KernelCache(function, source_digest(function.__module__))
     return cast(Function, dispatcher)
+
+
+class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """numba would compile a kernel again for each constant that it is called with."""
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
 
 
 @cache

@@ -10,7 +10,7 @@ from driftgen import stream
 from driftline.engine.engine import Engine
 from driftline.engine.shelf import Shelf
 from driftline.errors import ConfigError, StoredStateError
-from driftline.learners.flora import Flora4
+from driftline.learners import Flora4
 from tests.engine.driving import END, Run, config, event, label
 
 SIZE = 6000

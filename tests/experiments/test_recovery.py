@@ -3,8 +3,8 @@ import pytest
 
 from driftline.errors import ConfigError, InputError
 from driftline.evaluation.recovery import analyse_recovery, load_streams, measure
+from driftline.learners import Flora, Flora2
 from driftline.learners.baselines import Majority
-from driftline.learners.flora import Flora, Flora2
 
 
 def measured(mixture, second=0.8):

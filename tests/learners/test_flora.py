@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from driftgen import stream
 from driftline.errors import ConfigError
-from driftline.learners.flora import Flora, Flora2, Flora3, Flora4
+from driftline.learners import Flora, Flora2, Flora3, Flora4
 from driftline.learners.flora.items import FREE
 
 FAMILY = [Flora, Flora2, Flora3, Flora4]

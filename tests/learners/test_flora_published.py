@@ -3,7 +3,7 @@
 import pytest
 
 from driftline.kernels.numerics import wilson
-from driftline.learners.flora import Flora, Flora2, Flora3, Flora4
+from driftline.learners import Flora, Flora2, Flora3, Flora4
 from driftline.learners.flora.heuristic import assess, how_many_to_forget
 from driftline.learners.flora.sets import exceeds
 

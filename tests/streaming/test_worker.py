@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from tests.kafka.topics import eventually, publish
@@ -72,7 +72,7 @@ def test_an_operator_can_stop_inspect_change_and_reset_a_pipeline(pipeline):
     assert (worker.http("/health"), worker.http("/metrics")) == (200, 200)
     explained = live.command("explain").stdout
     assert "3,000 events" in explained
-    assert "[b]\\x1b[2J >" in explained
+    assert "[b]\\u001b[2J >" in explained
     assert "Stop them first" in live.command("reset", "--yes").stderr
 
     worker.stop()
@@ -238,3 +238,42 @@ def test_deadlines_fire_after_a_crash_though_both_topics_are_silent(pipeline):
     eventually(lambda: any(r["engine"] and r["engine"]["labels"] for r in latest_reports(metrics)))
     publish(live.brokers, live.events, [{"id": 2, "time": int(time.time() * 1000)}])
     assert [p["prediction"] for p in live.reader("predictions").wait_for(2)] == [None, False]
+
+
+def test_aborted_input_is_never_predicted_and_markers_are_not_lag(pipeline):
+    live = pipeline()
+    producer = Producer({"bootstrap.servers": live.brokers, "transactional.id": live.name})
+    producer.init_transactions()
+    for number, end in enumerate([producer.commit_transaction, producer.abort_transaction] * 2):
+        producer.begin_transaction()
+        producer.produce(live.events, json.dumps({"label": number}))
+        producer.flush()
+        end()
+    live.start()
+    assert ids(live.reader("predictions").wait_for(2)) == [0, 4]
+    metrics = live.reader("metrics")
+    lags = lambda: [(r["input_lag"], r["log_lag"]) for r in latest_reports(metrics)]  # noqa: E731
+    eventually(lambda: lags() == [(0, 0)], 30)
+
+
+SLOW = """
+import time
+from driftline.cli.main import main
+from driftline.engine.lane import Lane
+
+run = Lane.run
+Lane.run = lambda lane, plan: time.sleep(len(plan.x) / 40_000) or run(lane, plan)
+main()
+"""
+
+
+def test_a_slow_learner_slows_intake(pipeline, tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW)
+    live = pipeline()
+    publish(live.brokers, live.events, [b'{"label": 1}'] * 400_000)
+    worker = live.start([sys.executable, tmp_path / "slow.py"])
+    live.reader("predictions").wait_for(60_000)
+    worker.stop()
+    (report,) = latest_reports(live.reader("metrics"), to_the_end=True)
+    assert report["totals"]["events"] - report["engine"]["events"] < 100_000
+    assert report["input_lag"] > 150_000

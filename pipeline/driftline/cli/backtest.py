@@ -1,7 +1,5 @@
 """`driftline backtest`"""
 
-import atexit
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -54,16 +52,12 @@ def backtest(
     decimal: Decimal = None,
 ) -> None:
     """Predict and learn a file row by row, and show the scores and what drifted."""
-    # Loading numba makes many objects that never die. Scanning them is a third of a short run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-
     import msgspec
 
     from driftline.evaluation.backtest.job import Job
     from driftline.evaluation.backtest.summary import as_json, notes
     from driftline.events.files.base import Spelling
-    from driftline.streaming.onboarding.text import printable
+    from driftline.events.values import printable
 
     job = Job(
         file=file,

@@ -9,10 +9,11 @@ from rich.console import Console, Group
 from rich.live import Live
 
 from driftline.cli.stage import RATE, Stage
-from driftline.cli.views import drift_line, drifts_view, percent, rules_view, scores_view, text
+from driftline.cli.views import drift_line, drifts_view, rules_view, scores_view, text
 from driftline.drift.event import DriftEvent
 from driftline.engine.metrics import EngineReport
 from driftline.errors import ClusterError
+from driftline.evaluation.backtest.summary import percent
 from driftline.events.values import as_text
 
 _SECONDS_WITHOUT_TERMINAL = 30

@@ -13,17 +13,14 @@ from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Explanation, Rule
 from driftline.engine.metrics import EngineReport
 from driftline.engine.scores import Scores
-from driftline.events.values import as_text
+from driftline.evaluation.backtest.summary import percent
+from driftline.events.values import as_text, printable
 from driftline.streaming.inspection import Status
 
 
 def text(words: object, style: str = "") -> Text:
     """Users' text stays text: it is no markup, and no escape code reaches the terminal."""
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(words)), style)
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
+    return Text(printable(str(words)), style)
 
 
 def scores_view(engines: Sequence[EngineReport]) -> Table:

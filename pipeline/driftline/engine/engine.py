@@ -65,7 +65,9 @@ class Engine:
         learners: Mapping[str, Learner[Any]] | None = None,
     ) -> None:
         self.shelf = shelf or Shelf()
-        self.capacity = max(1, config.worker.models_in_memory // config.shards)
+        self.neighbours = config.shards
+        """How many engines share this process's memory, this one included."""
+        self._limits = config.worker
         self._keyed = config.events.key is not None
         self._head = load_head(self.shelf, config)
         self.schema = self._head.schema
@@ -75,6 +77,7 @@ class Engine:
         self._removed: list[str] = []
         self.watch = Watch(self.schema, self.shelf)
         self.lanes = self._seat_lanes(config, learners or {})
+        self._groups = [self.watch.models, *(lane.models for lane in self.lanes)]
 
     @property
     def busiest_model(self) -> int:
@@ -107,8 +110,8 @@ class Engine:
             fresh = len(plan.x) - (0 if plan.earlier is None else len(plan.earlier))
             widths[:fresh] = table.widths[plan.start : plan.start + fresh]
             cut = stages(plan.steps, widths, *shape)
-            plan.capacity = self.capacity
-            plan.visits = list(visits(cut, plan.models if self._keyed else None, self.capacity))
+            plan.capacity = self._capacity() if self._keyed else 1
+            plan.visits = list(visits(cut, plan.models if self._keyed else None, plan.capacity))
             if plan.visits:
                 shape = plan.visits[-1].width, plan.visits[-1].classes
             yield plan
@@ -148,10 +151,9 @@ class Engine:
         """
         removed, self._removed = self._removed, []
         yield from ((name, None) for name in removed)
-        groups = [self.watch.models, *(lane.models for lane in self.lanes)]
-        for models in groups:
+        for models in self._groups:
             yield from models.changes()
-        self._head.blobs = 1 + sum(models.count for models in groups)
+        self._head.blobs = 1 + sum(models.count for models in self._groups)
         if self._join:
             yield from self._join.waiting.changes()
             self._head.blobs += self._join.waiting.blobs
@@ -161,15 +163,12 @@ class Engine:
     def report(self) -> EngineReport:
         head, model = self._head, self._head.busiest_model
         drift = self.watch.feature_drift(model)
-        groups = [self.watch.models, *(lane.models for lane in self.lanes)]
-        typical = [next(iter(models.resident.values()), None) for models in groups]
-        model_bytes = sum(state.nbytes for one in typical if one for state in one.states)
         return EngineReport(
             events=head.events,
             labels=head.labels,
             models=self.watch.models.count,
             models_in_memory=len(self.watch.models.resident),
-            state_bytes=model_bytes * len(self.watch.models.resident),
+            state_bytes=self._model_bytes() * len(self.watch.models.resident),
             learners=[self._learner_report(lane, model) for lane in self.lanes],
             features=[
                 FeatureReport(feature.name, missing, feature.unreadable, drift.get(feature.name))
@@ -179,6 +178,14 @@ class Engine:
             drifts=head.drifts,
             join=self._join.report() if self._join else None,
         )
+
+    def _model_bytes(self) -> int:
+        shape = len(self.schema.features), len(self.schema.classes)
+        return sum(models.size(shape) for models in self._groups)
+
+    def _capacity(self) -> int:
+        fitting = self._limits.model_megabytes * 10**6 // max(1, self._model_bytes())
+        return max(1, min(self._limits.models_in_memory, fitting) // self.neighbours)
 
     def _learner_report(self, lane: Lane, model: int) -> LearnerReport:
         explanation = lane.explain(model)

@@ -39,6 +39,7 @@ class Models:
         self._shelf, self._prefix, self._create, self._grow = shelf, prefix, create, grow
         self._types: list[type[State]] = [type(state) for state in create()]
         self._changed: set[int] = set()
+        self._measured = (0, 0), 0
         self.resident: OrderedDict[int, Model] = OrderedDict()
         self.count = len(names := shelf.names(prefix))
         for name in names:
@@ -66,6 +67,13 @@ class Models:
             addresses += model.addresses
         self._changed.update(visit.models)
         return np.array(addresses, np.int64).reshape(len(visit.models), -1)
+
+    def size(self, shape: tuple[int, int]) -> int:
+        """The bytes that one model of this shape takes."""
+        if shape != self._measured[0]:
+            self._grow(states := self._create(), *shape)
+            self._measured = shape, sum(state.nbytes for state in states)
+        return self._measured[1]
 
     def find(self, number: int) -> Model | None:
         if number in self.resident:

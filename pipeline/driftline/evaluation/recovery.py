@@ -98,7 +98,7 @@ def analyse_recovery(
     `transition` is the width of the sigmoid change, as a share of the stream; 0 is abrupt.
     Shuffling takes away any drift of a stream's own.
 
-    >>> from driftline.learners.flora import Flora4
+    >>> from driftline.learners import Flora4
     >>> recovery = analyse_recovery(Flora4(), load_streams("stagger:1", "stagger:3", 4000))
     >>> recovery.maximum_loss > 0.2, recovery.duration < 0.15
     (True, True)

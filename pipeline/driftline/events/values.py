@@ -52,3 +52,11 @@ def class_name(label: Value) -> str | None:
     if not math.isfinite(number):
         return None
     return as_text(number) if abs(number) < 2**53 else text
+
+
+def printable(text: str) -> str:
+    """One line that is safe in a terminal: control characters are spelt as TOML's escapes."""
+    return "".join(
+        c if c.isprintable() else f"\\u{ord(c):04x}" if ord(c) < 2**16 else f"\\U{ord(c):08x}"
+        for c in text
+    )

@@ -1,7 +1,16 @@
-"""Online classifiers. Importing a learner here registers its type."""
+"""Online classifiers. A line here registers a learner's type."""
 
-from driftline.learners.baselines import Majority, NoChange
-from driftline.learners.fuzzy.learner import FuzzyPatternTree
-from driftline.learners.trees.hoeffding import AdaptiveTree, HoeffdingTree
-
-__all__ = ["AdaptiveTree", "FuzzyPatternTree", "HoeffdingTree", "Majority", "NoChange"]
+from driftline.learners.aodcs.learner import AoDcs as AoDcs
+from driftline.learners.auto.learner import Auto as Auto
+from driftline.learners.baselines import Majority as Majority
+from driftline.learners.baselines import NoChange as NoChange
+from driftline.learners.flora.family import Flora as Flora
+from driftline.learners.flora.family import Flora2 as Flora2
+from driftline.learners.flora.family import Flora3 as Flora3
+from driftline.learners.flora.family import Flora4 as Flora4
+from driftline.learners.fuzzy.learner import FuzzyPatternTree as FuzzyPatternTree
+from driftline.learners.instances.ib3 import Ib3 as Ib3
+from driftline.learners.instances.iblstreams import IblStreams as IblStreams
+from driftline.learners.mrl.learner import Mrl as Mrl
+from driftline.learners.trees.hoeffding import AdaptiveTree as AdaptiveTree
+from driftline.learners.trees.hoeffding import HoeffdingTree as HoeffdingTree

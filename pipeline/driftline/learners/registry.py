@@ -1,7 +1,5 @@
 """Learners by the type names that configs and the command line use."""
 
-import importlib
-import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,13 +9,8 @@ from driftline.learners.base import Learner
 
 
 def learner_types() -> dict[str, type[Learner[Any]]]:
-    modules = pkgutil.walk_packages(learners.__path__, "driftline.learners.")
-    members = [m for module in modules for m in vars(importlib.import_module(module.name)).values()]
-    return {
-        member.type_name: member
-        for member in members
-        if isinstance(member, type) and issubclass(member, Learner) and hasattr(member, "type_name")
-    }
+    exported = (member for member in vars(learners).values() if isinstance(member, type))
+    return {learner.type_name: learner for learner in exported if issubclass(learner, Learner)}
 
 
 def create_learner(type_name: str, parameters: Mapping[str, Any]) -> Learner[Any]:

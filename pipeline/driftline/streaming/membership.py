@@ -72,7 +72,12 @@ class Membership:
         self._consumer.assign([self._where(slot) for slot in slots.values() if slot.engine])
 
     def offsets(self) -> list[TopicPartition]:
-        return [self._where(slot) for slot in self._slots.values()]
+        """With nothing in hand, past any markers and aborted records: those are not lag."""
+        reached = [self._where(slot) for slot in self._slots.values()]
+        if not self.records:
+            for where, fetched in zip(reached, self._consumer.position(reached), strict=True):
+                where.offset = max(where.offset, fetched.offset)
+        return reached
 
     def _where(self, slot: Slot) -> TopicPartition:
         return TopicPartition(self._topic, slot.number, slot.position)

@@ -137,8 +137,7 @@ class Session:
                     time=time.time(),
                     totals=slot.progress.totals,
                     input_lag=sum(max(0, p.end - p.place.offset) for p in inputs),
-                    # The commit marker after the last record is not work.
-                    log_lag=max(0, self._backpressure.lags.get(number, 0) - 1),
+                    log_lag=self._backpressure.lags.get(number, 0),
                     last_progress=slot.progress.last_progress,
                     snapshot_time=slot.snapshot.time,
                     snapshot_bytes=slot.snapshot.size,
@@ -162,7 +161,7 @@ class Session:
                 self._slots[number] = Slot(config, number, state, self._run_lanes, folder)
             engines = [slot.engine for slot in self._slots.values() if slot.engine]
             for engine in engines:
-                engine.capacity = max(1, config.worker.models_in_memory // len(engines))
+                engine.neighbours = len(engines)
             self._tools = Intake(config, self._admin, self._slots, self._partitions["log"]), out
         self._group.follow(self._slots)
         logger.info("Working on slots %s.", numbers)

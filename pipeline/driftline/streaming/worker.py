@@ -36,9 +36,7 @@ def run_worker(config: Config, stop: threading.Event) -> None:
         connect(config.kafka, [source.topic for source in (config.events, config.labels) if source])
         logger.info("Health is on http://%s:%d/health.", config.worker.host, port)
         compile_kernels(spare)  # before joining: the group would wait for us
-        # A batch makes many short-lived objects and no cycles.
-        gc.freeze()
-        gc.set_threshold(200_000)
+        gc.freeze()  # what exists by now lives for good, and need not be scanned
         run_with_agents(config, lambda run_lanes: _pump(config, run_lanes, health, stop))
 
 

@@ -16,7 +16,7 @@ from driftline.evaluation.experiments.lessons import (
 )
 from driftline.evaluation.experiments.result import Chart, Claim, Estimate, Result
 from driftline.kernels.arrays import F64x2
-from driftline.learners.flora import Flora, Flora2, Flora3, Flora4
+from driftline.learners import Flora, Flora2, Flora3, Flora4
 from driftline.learners.instances.ib3 import Ib3
 
 SETTLED = 10

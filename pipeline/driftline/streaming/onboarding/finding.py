@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from driftline.streaming.onboarding.text import printable
+from driftline.events.values import printable
 
 
 class Finding(NamedTuple):

@@ -3,14 +3,7 @@
 import json
 
 from driftline.config import Label
-
-
-def printable(text: str) -> str:
-    """One line, with control characters spelt as TOML's escapes."""
-    return "".join(
-        c if c.isprintable() else f"\\u{ord(c):04x}" if ord(c) < 2**16 else f"\\U{ord(c):08x}"
-        for c in text
-    )
+from driftline.events.values import printable
 
 
 def toml(value: Label) -> str:

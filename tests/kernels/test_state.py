@@ -1,0 +1,98 @@
+"""State that Python and kernels share, and the cache of compiled kernels."""
+
+import copy
+import os
+import subprocess
+import sys
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from driftline.errors import StoredStateError
+from driftline.kernels.arrays import F32x2
+from driftline.kernels.compiler import kernel
+from driftline.kernels.envelope import seal, unseal
+from driftline.kernels.numerics import Random
+from driftline.kernels.state import State
+
+
+class Ledger(State):
+    count: int
+    total: float
+    touched: bool
+    cells: F32x2
+    random: Random
+    notes: list[str]
+
+
+@kernel
+def add_up(ledger):
+    for row in range(ledger.cells.shape[0]):
+        for cell in ledger.cells[row]:
+            ledger.total += cell
+            ledger.count += 1
+    ledger.touched = True
+    ledger.random.position += 1
+
+
+tables = arrays(np.int8, array_shapes(min_dims=2, max_dims=2, min_side=0))
+
+
+@given(first=tables, second=tables)
+def test_a_kernel_sees_what_python_set_and_python_sees_what_it_wrote(first, second):
+    ledger = Ledger(cells=first)
+    add_up(ledger)
+    ledger.cells = second.T
+    add_up(ledger)
+    assert (ledger.count, ledger.total) == (first.size + second.size, first.sum() + second.sum())
+    assert (ledger.touched, ledger.random.position) == (True, 2)
+
+
+@given(cells=tables, notes=st.lists(st.text()))
+def test_a_stored_or_copied_state_is_equal_and_separate(cells, notes):
+    ledger = Ledger(count=3, cells=cells, notes=notes)
+    before = msgspec.msgpack.encode(ledger.pack())
+    for twin in Ledger.unpack(unseal(seal(ledger.pack()), "It")), copy.deepcopy(ledger):
+        assert msgspec.msgpack.encode(twin.pack()) == before
+        add_up(twin)
+        twin.cells[:] = 99
+        assert msgspec.msgpack.encode(ledger.pack()) == before
+
+
+@given(st.data())
+def test_no_damage_to_a_stored_state_passes_as_other_content(data):
+    content = {"cells": bytes(range(200)) * 3}
+    damaged = bytearray(seal(content))
+    damaged[data.draw(st.integers(0, len(damaged) - 1))] ^= data.draw(st.integers(1, 255))
+    try:
+        opened = unseal(bytes(damaged), "It")
+    except StoredStateError:
+        return
+    assert opened == content
+
+
+def test_a_state_of_another_shape_is_refused():
+    with pytest.raises(StoredStateError, match="differs in position"):
+        Random.unpack({})
+
+
+def test_kernels_are_cached_for_the_user_when_their_own_folder_cannot_be_written(tmp_path):
+    (tmp_path / "__pycache__").write_text("a file in its place stops even root")
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from driftline.kernels.compiler import kernel\n"
+        "@kernel\ndef twice(x):\n    return 2 * x\n"
+        "print(twice(2), sum(twice.stats.cache_hits.values()))"
+    )
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "home"), "NUMBA_CACHE_DIR": ""}
+
+    def run():
+        return subprocess.check_output([sys.executable, script], env=env, text=True).split()
+
+    assert [run(), run()] == [["4", "0"], ["4", "1"]]
+    script.write_text(script.read_text().replace("2 * x", "3 * x"))
+    assert run() == ["6", "0"]

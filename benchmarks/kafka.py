@@ -103,7 +103,7 @@ class Contestant:
 
 
 def _events(size):
-    """Payments of about 190 bytes. Each one's id is its position."""
+    """Payments of about 160 bytes. Each one's id is its position."""
     stream = streams.payments(size)
     return stream, [{"id": str(i)} | row for i, row in enumerate(stream.table.to_pylist())]
 

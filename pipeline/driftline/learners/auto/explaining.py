@@ -11,7 +11,7 @@ from driftline.learners.auto.experts import Experts
 from driftline.learners.auto.growing import Trees, grow_tree, new_grower, new_trees
 from driftline.learners.auto.memory import Memory
 from driftline.learners.auto.splits import ANY_NUMBER, favour
-from driftline.learners.trees.readable import _Condition
+from driftline.learners.trees.readable import Condition
 
 _NODES = 21
 _EVIDENCE = 12.0
@@ -80,7 +80,7 @@ def _verdicts(child: list[int], labels: list[int], node: int, path: Path) -> lis
     return [(node, path)] if len({labels[end] for end, _ in below}) == 1 else below
 
 
-class _Test(_Condition):
+class _Test(Condition):
     """A condition that may also ask whether the feature is there at all."""
 
     present: bool | None = None

@@ -52,7 +52,7 @@ def resize_categories(categories: Categories, entries: int, classes: int) -> Non
     categories.counts = grown(categories.counts[:used], (entries, classes))
     categories.observed, categories.expected = np.zeros((2, classes))
     if used == 1:
-        categories.found = np.zeros(MAX_FEATURES if entries > 1 else 0, np.int32)
+        categories.found = np.zeros(MAX_FEATURES, np.int32)
         categories.buckets = grown(categories.buckets[:0], entries)
 
 

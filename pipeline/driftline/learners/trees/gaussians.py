@@ -54,10 +54,11 @@ def resize_gaussians(
     shapes |= dict.fromkeys(("pooled_mean", "pooled_scale"), (numeric,))
     shapes |= dict.fromkeys(("centre", "sharpness", "offset"), (classes, padded))
     for name, shape in shapes.items():
-        old = getattr(gaussians, name)[kept]
+        old = getattr(gaussians, name)
         new = np.zeros((size, *shape), old.dtype)
-        new[: len(kept)] = _BLANKS.get(name, 0.0)
-        new[tuple(map(slice, old.shape))] = old
+        if len(kept):
+            new[: len(kept)] = _BLANKS.get(name, 0.0)
+            new[(slice(len(kept)), *map(slice, old.shape[1:]))] = old[kept]
         setattr(gaussians, name, new)
     gaussians.standard, gaussians.present = np.zeros((2, padded), np.float32)
 

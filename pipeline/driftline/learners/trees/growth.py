@@ -48,7 +48,7 @@ from driftline.learners.trees.splits import (
 MAX_DEPTH = 48
 _SERVES, _REPLACES, _FAILS = 1.0, 4.0, -3.0
 """The lead, in standard errors, at which an alternate predicts, takes over, or is dropped."""
-_SHORTEST_TRIAL, _TRIAL_PER_CLASS = 150, 15
+_SHORTEST_TRIAL, _TRIAL_PER_CLASS = 200, 20
 """Until it has met every class, an alternate can lead only by echoing the latest labels."""
 _LONGEST_TRIAL = 5000
 _TRIAL_FADING = 0.995
@@ -85,7 +85,7 @@ def new_tree(
     grace_period: int = 200,
     delta: float = 1e-7,
     tie_threshold: float = 0.05,
-    max_leaves: int = 1024,
+    max_leaves: int = 512,
     max_megabytes: float = 32.0,
     drift_delta: float = 0.002,
 ) -> Tree:
@@ -107,17 +107,19 @@ def grow_tree(tree: Tree, categorical: Flags, classes: int) -> None:
     plan = plan_leaves(categorical, classes, tree.max_leaves, tree.max_bytes)
     if list(plan) != tree.plan:
         size, room_for_classes, _, entries = tree.plan[:] = plan
-        prune(nodes, leaves, size)
-        at_leaf = nodes.in_use & (nodes.leaf != INNER)
-        nodes.leaf[at_leaf] = np.cumsum(leaves.in_use)[nodes.leaf[at_leaf]] - 1
+        if leaves.live:
+            prune(nodes, leaves, size)
+            at_leaf = nodes.in_use & (nodes.leaf != INNER)
+            nodes.leaf[at_leaf] = np.cumsum(leaves.in_use)[nodes.leaf[at_leaf]] - 1
         resize_leaves(leaves, plan)
         resize_nodes(nodes, 2 * size, entries > 0, tree.adaptive)
         resize_search(tree.search, room_for_classes, entries > 0)
         tree.no_examples = np.zeros(room_for_classes)
     leaves.classes = classes
     tree.shortest_trial = _SHORTEST_TRIAL + _TRIAL_PER_CLASS * classes
-    leaves.gaussians.features = np.flatnonzero(~categorical)
-    leaves.categories.features = np.flatnonzero(categorical)
+    if len(categorical) > len(leaves.gaussians.features) + len(leaves.categories.features):
+        leaves.gaussians.features = np.flatnonzero(~categorical)
+        leaves.categories.features = np.flatnonzero(categorical)
     if not leaves.live:
         _plant(tree)
 

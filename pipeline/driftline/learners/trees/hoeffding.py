@@ -40,7 +40,7 @@ class HoeffdingTree(Learner[Tree]):
     grace_period: Annotated[int, Meta(ge=1, le=10**9)] = 200
     delta: _Chance = 1e-7
     tie_threshold: Annotated[float, Meta(ge=0, le=1)] = 0.05
-    max_leaves: Annotated[int, Meta(ge=4, le=65_536)] = 1024
+    max_leaves: Annotated[int, Meta(ge=4, le=65_536)] = 512
     max_megabytes: Annotated[float, Meta(ge=0.1, le=4096)] = 32.0
 
     def new_state(self) -> Tree:

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from driftline.events.schema import MAX_CODES
 from driftline.kernels.arrays import F64, I32, I64, F64x2, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, copy_into, normalise
@@ -42,7 +43,7 @@ _ABSENT = -1e9
 """The log-count of a class that a leaf has not seen: no evidence makes up for it."""
 _HOPELESS = -14.0
 _LEAST_ODDS = math.exp(_HOPELESS)
-_ENTRIES_PER_LEAF = 64
+_ENTRIES_PER_LEAF = 16
 _FEWEST_LEAVES = 4
 
 
@@ -86,7 +87,7 @@ _BY_LEAF = (
 
 
 def _roomy(size: int) -> int:
-    """At most a quarter more than `size`, so that a run of new classes seldom moves the arrays."""
+    """At most a quarter more than `size`, so that a run of new fields seldom moves the arrays."""
     step = 1 << max(size.bit_length() - 3, 0)
     return -(-size // step) * step
 
@@ -94,10 +95,10 @@ def _roomy(size: int) -> int:
 def plan_leaves(categorical: Flags, classes: int, most: int, budget: float) -> tuple[int, ...]:
     """Room for leaves, classes, numeric features and category entries within `budget` bytes."""
     nominal = int(categorical.sum())
-    classes, numeric = _roomy(max(classes, 2)), _roomy(len(categorical) - nominal)
+    classes, numeric = 1 << max(classes - 1, 1).bit_length(), _roomy(len(categorical) - nominal)
     entries = 0
     if nominal:
-        wanted = max(_ENTRIES_PER_LEAF * most, 4096 * _roomy(nominal))
+        wanted = max(_ENTRIES_PER_LEAF * most, MAX_CODES * _roomy(nominal + 1))
         entries = max(min(wanted, int(budget / 2 / (4 * classes + 28))), 64)
     each = bytes_per_leaf(classes, numeric) + 24 * classes + 1200
     fitting = int((budget - entries * (4 * classes + 28)) / each)
@@ -119,7 +120,8 @@ def resize_leaves(leaves: Leaves, plan: tuple[int, ...]) -> None:
     categories = leaves.categories
     categories.first = grown(categories.first[kept], size)
     categories.serials = grown(categories.serials[kept], size)
-    resize_categories(categories, entries, classes)
+    if entries:
+        resize_categories(categories, entries, classes)
 
 
 @kernel

@@ -16,6 +16,19 @@ ROOT = 0
 NO_ALTERNATE = 0
 INNER = -1
 _TRAFFIC_RATE = 1 / 256
+_SHAPE = (
+    "in_use",
+    "leaf",
+    "feature",
+    "threshold",
+    "left",
+    "right",
+    "left_share",
+    "gain",
+    "alternate",
+    "stack",
+)
+_TRIALS = ("wins", "losses", "trial")
 
 
 class Nodes(State):
@@ -43,8 +56,7 @@ class Nodes(State):
 
 def resize_nodes(nodes: Nodes, size: int, nominal: bool, adaptive: bool) -> None:
     if size > len(nodes.in_use):
-        shape = ("in_use", "leaf", "feature", "threshold", "left", "right", "left_share", "gain")
-        for name in (*shape, "alternate", "wins", "losses", "trial", "stack"):
+        for name in _SHAPE + _TRIALS * adaptive:
             setattr(nodes, name, grown(getattr(nodes, name), size))
         if adaptive:
             grow_adwin(nodes.errors, size)

@@ -15,7 +15,7 @@ _FEATURES = 16
 _NAMED_VALUES = 5
 
 
-class _Condition:
+class Condition:
     """All that a path asks of one feature."""
 
     def __init__(self, feature: Feature) -> None:
@@ -87,15 +87,15 @@ def _rules(tree: Tree, schema: Schema, order: I64, parents: I64, reach: F64) -> 
     return rules
 
 
-def _path(nodes: Nodes, schema: Schema, order: I64, parents: I64, place: int) -> list[_Condition]:
+def _path(nodes: Nodes, schema: Schema, order: I64, parents: I64, place: int) -> list[Condition]:
     """The conditions that lead to a node, from the root down."""
-    conditions: dict[int, _Condition] = {}
+    conditions: dict[int, Condition] = {}
     while place:
         # Siblings are listed in pairs after the root, the left one first.
         left, place = place % 2 == 1, parents.item(place)
         node = order.item(place)
         feature = nodes.feature.item(node)
-        condition = conditions.pop(feature, None) or _Condition(schema.features[feature])
+        condition = conditions.pop(feature, None) or Condition(schema.features[feature])
         condition.narrow(nodes, node, left)
         conditions[feature] = condition
     return list(conditions.values())[::-1]

@@ -118,8 +118,8 @@ def _propose_thresholds(search: Search, leaves: Leaves, leaf: int, f: int) -> bo
     for i, y in enumerate((rarest, next_rarest)):
         if y >= 0:
             # A class reaches past its extremes by about the mean gap between its examples.
-            margin = (high[y, f] - low[y, f]) / count[y, f] + (most - least) * 1e-9
-            thresholds[_GRID + 2 * i] = low[y, f] - margin
+            margin = (high[y, f] - low[y, f]) / count[y, f]
+            thresholds[_GRID + 2 * i] = low[y, f] - (margin or (low[y, f] - least) / count[y, f])
             thresholds[_GRID + 2 * i + 1] = high[y, f] + margin
     return True
 

@@ -25,7 +25,7 @@ from tests.records.registry import StandInRegistry
 from tests.streaming.pipelines import toml
 
 WARM_UP = 3000
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 180
 LATENCY_RATE = 5000
 
 

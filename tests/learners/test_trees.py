@@ -128,6 +128,14 @@ def test_late_fields_prune_the_tree_to_its_memory_and_keep_its_top():
     assert tree.predict_many([{"a": 0.9, "b": 0.1}, {"a": 0.1, "b": 0.9}]) == [True, False]
 
 
+def test_a_pruned_tree_still_adapts():
+    x, tree = uniform(65_000, 2), AdaptiveTree(max_megabytes=0.5, tie_threshold=0.15)
+    tree.learn_many(x[:60_000], x[:60_000, 0] > x[:60_000, 1])
+    tree.learn_one({f"late{i}": 1.0 for i in range(900)}, True)
+    assert accuracy(tree, x[60_000:], x[60_000:, 0] < x[60_000:, 1], last=2000) > 0.9
+    assert tree.state.replacements > 0
+
+
 def test_rules_and_importance_name_what_decides():
     random, tree = np.random.default_rng(0), AdaptiveTree()
     rows = {"amount": random.uniform(0, 500, 20_000), "noise": random.random(20_000)}

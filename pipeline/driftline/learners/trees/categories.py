@@ -5,6 +5,7 @@ is full, the values seen least often make room.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from driftline.events.schema import MAX_CODES, MAX_FEATURES
 from driftline.kernels.arrays import F32, F64, I32, I64, U64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
+
+widened: Any = np.int64
+"""Spares compiling a callee once more, for a literal or a narrower integer."""
 
 NO_ENTRY = 0
 SET_WORDS = MAX_CODES // 64
@@ -75,7 +79,7 @@ def _key(categories: Categories, leaf: int, feature: int, code: int) -> int:
 def _bucket(categories: Categories, key: int) -> int:
     """Fibonacci hashing."""
     spread = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
-    return np.int64(spread * np.uint64(len(categories.buckets)) >> np.uint64(32))  # type: ignore[return-value]
+    return int(widened(spread * np.uint64(len(categories.buckets)) >> np.uint64(32)))
 
 
 @inlined
@@ -110,7 +114,7 @@ def _unlink(categories: Categories, entry: int) -> None:
 @kernel
 def forget_values(categories: Categories, leaf: int, up_to: float) -> int:
     """Free a leaf's entries that hold at most `up_to` examples, and return how many."""
-    entry, freed = np.int64(categories.first[leaf]), 0
+    entry, freed = widened(categories.first[leaf]), 0
     categories.first[leaf] = NO_ENTRY
     while entry != NO_ENTRY:
         following = categories.next_in_leaf[entry]
@@ -135,7 +139,7 @@ def hand_down(
     categories: Categories, leaf: int, feature: int, members: U64, children: tuple[int, int]
 ) -> None:
     """Give the entries of the feature that splits a leaf to its children, where they stay true."""
-    entry = np.int64(categories.first[leaf])
+    entry = widened(categories.first[leaf])
     categories.first[leaf] = NO_ENTRY
     while entry != NO_ENTRY:
         following, code, owner = categories.next_in_leaf[entry], code_of(categories, entry), leaf

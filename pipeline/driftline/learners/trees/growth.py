@@ -14,7 +14,7 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
 from driftline.learners.steps import LEARN, PREDICT
-from driftline.learners.trees.categories import hand_down
+from driftline.learners.trees.categories import hand_down, widened
 from driftline.learners.trees.leaves import (
     Leaves,
     close_leaf,
@@ -52,6 +52,8 @@ _SHORTEST_TRIAL, _TRIAL_PER_CLASS = 200, 20
 """Until it has met every class, an alternate can lead only by echoing the latest labels."""
 _LONGEST_TRIAL = 5000
 _TRIAL_FADING = 0.995
+_RESERVE = 4
+"""One leaf in so many is kept for alternates, so that a full tree can still adapt."""
 _NONE = -1
 
 
@@ -108,7 +110,7 @@ def grow_tree(tree: Tree, categorical: Flags, classes: int) -> None:
     if list(plan) != tree.plan:
         size, room_for_classes, _, entries = tree.plan[:] = plan
         if leaves.live:
-            prune(nodes, leaves, size)
+            prune(nodes, leaves, size - size // _RESERVE if tree.adaptive else size)
             at_leaf = nodes.in_use & (nodes.leaf != INNER)
             nodes.leaf[at_leaf] = np.cumsum(leaves.in_use)[nodes.leaf[at_leaf]] - 1
         resize_leaves(leaves, plan)
@@ -127,7 +129,7 @@ def grow_tree(tree: Tree, categorical: Flags, classes: int) -> None:
 @kernel
 def _plant(tree: Tree) -> int:
     """A node whose leaf knows nothing."""
-    return open_node(tree.nodes, open_leaf(tree.leaves, np.int64(ROOT), tree.no_examples))
+    return open_node(tree.nodes, open_leaf(tree.leaves, widened(ROOT), tree.no_examples))
 
 
 @kernel
@@ -229,6 +231,12 @@ def _start_alternate(tree: Tree, node: int) -> None:
     if nodes.alternate[node] != NO_ALTERNATE and _lead(nodes, node) > 0:
         return
     drop_alternate(nodes, leaves, node)
+    # ADWIN tells of a rise only once, so other trials make way. The root's matters most.
+    for other in range(ROOT + 1, len(nodes.in_use)):
+        if leaves.live < len(leaves.in_use):
+            break
+        if nodes.in_use[other]:
+            drop_alternate(nodes, leaves, other)
     if leaves.live < len(leaves.in_use):
         nodes.alternate[node] = _plant(tree)
         nodes.wins[node] = nodes.losses[node] = nodes.trial[node] = 0
@@ -253,7 +261,7 @@ def _serving_node(tree: Tree, x: F64, last: int) -> int:
 def tree_step(tree: Tree, x: F64, y: int, op: int, proba: F64) -> None:
     """The heavy kernels are all called from here: each level of calls compiles them once more."""
     nodes, leaves, path, side_path = tree.nodes, tree.leaves, tree.path, tree.alternate_path
-    last = descend(nodes, np.int64(ROOT), x, path)
+    last = descend(nodes, widened(ROOT), x, path)
     tree.weighed = tree.ripe = _NONE
     if op & PREDICT:
         tree.weighed = nodes.leaf[_serving_node(tree, x, last)]
@@ -262,13 +270,13 @@ def tree_step(tree: Tree, x: F64, y: int, op: int, proba: F64) -> None:
     if not op & LEARN:
         return
     count_traffic(nodes, path, last)
-    kept_for_alternates = len(leaves.in_use) // 4 if tree.adaptive else 0
+    kept_for_alternates = len(leaves.in_use) // _RESERVE if tree.adaptive else 0
     wrong = _teach(tree, path[last], x, y, last, kept_for_alternates)
     for depth in range(last + 1 if tree.adaptive else 0):
         node = path[depth]
         if nodes.alternate[node] != NO_ALTERNATE:
             end = descend(nodes, nodes.alternate[node], x, side_path)
-            alternate_wrong = _teach(tree, side_path[end], x, y, depth + end, np.int64(0))
+            alternate_wrong = _teach(tree, side_path[end], x, y, depth + end, widened(0))
             if _judge_alternate(tree, node, end, wrong, alternate_wrong):
                 break
         if adwin_update(nodes.errors, node, 1.0 * wrong) == ROSE:

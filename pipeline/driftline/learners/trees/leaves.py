@@ -230,7 +230,7 @@ def _judge_weights(leaves: Leaves, leaf: int, y: int) -> bool:
 def teach_leaf(leaves: Leaves, leaf: int, x: F64, y: int) -> bool:
     """Learn the example last weighed, and say whether the leaf would have got it wrong."""
     majority = leaves.majority[leaf]
-    wrong = majority != y
+    wrong = bool(majority != y)
     # Scores are linear in the weight: where the two extremes agree, all do.
     if _guess(leaves, leaf, 1.0)[0] != majority:
         wrong = _judge_weights(leaves, leaf, y)

@@ -9,7 +9,7 @@ from driftline.kernels.arrays import F64, I32, U64, F64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
-from driftline.learners.trees.categories import NO_ENTRY, SET_WORDS, code_of, feature_of
+from driftline.learners.trees.categories import NO_ENTRY, SET_WORDS, code_of, feature_of, widened
 from driftline.learners.trees.leaves import Leaves
 
 _GRID = 8
@@ -168,7 +168,7 @@ def _rank_values(search: Search, leaves: Leaves, leaf: int, feature: int) -> int
         search.totals[y] = 0.0
         for rank in range(_RANKS):
             search.ranked[rank, y] = search.values_ranked[rank] = 0.0
-    entry = np.int64(categories.first[leaf])
+    entry = widened(categories.first[leaf])
     while entry != NO_ENTRY:
         if feature_of(categories, entry) == feature:
             counts, total = categories.counts[entry], categories.totals[entry]
@@ -191,7 +191,7 @@ def _search_categorical(
     values = _rank_values(search, leaves, leaf, feature)
     totals, running, left = search.totals[: leaves.classes], search.below[0], search.below[1]
     running[:] = 0.0
-    best, least, chosen = np.int64(0), math.inf, 0.0
+    best, least, chosen = widened(0), math.inf, 0.0
     for rank in range(_RANKS - 1):
         if search.values_ranked[rank]:
             chosen += search.values_ranked[rank]
@@ -219,7 +219,7 @@ def _name_members(search: Search, leaves: Leaves, leaf: int, last_rank: int) -> 
             search.left[y], search.right[y] = search.right[y], search.left[y]
     search.threshold = math.nan
     search.members[:] = 0
-    entry = np.int64(categories.first[leaf])
+    entry = widened(categories.first[leaf])
     while entry != NO_ENTRY:
         code = code_of(categories, entry)
         on_left = (search.ranks[code] <= last_rank) != (excess > 0)

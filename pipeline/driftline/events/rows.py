@@ -89,6 +89,18 @@ class Column:
         parts = [split_cell(cell) for cell in cells]
         return cls(np.array([number for number, _ in parts]), Coded.of([t for _, t in parts]))
 
+    def as_texts(self) -> Coded:
+        """The cells with their numbers spelt out, for a categorical feature."""
+        if self.numbers is None:
+            assert self.texts is not None
+            return self.texts
+        present = np.isfinite(self.numbers)
+        texts = self.texts or Coded(np.full(len(present), -1, np.int32), [])
+        distinct, inverse = np.unique(self.numbers[present], return_inverse=True)
+        codes = texts.codes.copy()
+        codes[present] = len(texts.values) + inverse
+        return Coded(codes, texts.values + [as_text(number) for number in distinct.tolist()])
+
     def take(self, positions: Positions) -> "Column":
         return Column(
             None if self.numbers is None else self.numbers[positions],

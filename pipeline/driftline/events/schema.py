@@ -13,16 +13,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.events.mixed import Evidence, divide, twin_name
 from driftline.events.rows import Coded, Column, flatten, split_cell
 from driftline.events.values import (
     LARGEST_NUMBER,
     LONGEST_TEXT,
-    MISSING_WORDS,
     Value,
-    as_number,
     as_text,
     category_name,
     class_name,
+    measure,
 )
 
 MAX_FEATURES = 1024
@@ -66,13 +66,13 @@ class Feature(msgspec.Struct):
 
     def encode(self, column: Column, out: NDArray[np.float64]) -> None:
         if self.categorical:
-            out[:] = self._categories(_all_text(column))
+            out[:] = self._categories(column.as_texts())
             return
         if column.numbers is not None:
             out[:] = column.numbers
         if column.texts is not None and column.texts.values:
             texts = column.texts
-            numbers = [_measure(text) for text in texts.values]
+            numbers = [measure(text) for text in texts.values]
             if None in numbers:
                 unreadable = texts.lookup([n is None for n in numbers], False, np.bool_)
                 self.unreadable += int(unreadable.sum())
@@ -104,11 +104,14 @@ class Schema(msgspec.Struct):
     classes: list[Value] = []
     """Each class as it was first spelt. Its position is its code."""
     class_codes: dict[str, int] = {}
+    evidence: dict[str, Evidence] = {}
+    """For each field that was typed by its first value and has held text."""
 
     def categorical(self, width: int | None = None) -> NDArray[np.bool_]:
         return np.array([feature.categorical for feature in self.features[:width]], np.bool_)
 
     def encode(self, columns: Mapping[str, Column], size: int) -> Table:
+        columns = self._with_twins(columns)
         widths = np.full(size, len(self.features))
         firsts = (
             self._first_value(name, column)
@@ -137,8 +140,8 @@ class Schema(msgspec.Struct):
                 if cell is None:
                     continue
             elif self.features[position].categorical:
-                if isinstance(cell, str | int):
-                    x[position] = self.features[position].code(as_text(cell))
+                if isinstance(cell, str | int) and self._is_usual(name, text := as_text(cell)):
+                    x[position] = self.features[position].code(text)
                     continue
             elif isinstance(cell, float) or type(cell) is int:
                 x[position] = cell if abs(cell) <= LARGEST_NUMBER else math.nan
@@ -146,6 +149,13 @@ class Schema(msgspec.Struct):
             if cell is not None:
                 return self._encode_unusual(record)
         return np.array(x, np.float64)
+
+    def _is_usual(self, name: str, text: str) -> bool:
+        if (evidence := self.evidence.get(name)) is None:
+            return True
+        return not evidence.mixed and (
+            evidence.is_closed or text in evidence.seen or category_name(text) in evidence.seen
+        )
 
     def _encode_unusual(self, record: Mapping[Any, Any]) -> NDArray[np.float64]:
         cells = {name: split_cell(cell) for name, cell in flatten(record)}
@@ -171,6 +181,28 @@ class Schema(msgspec.Struct):
                 codes[value] = self.class_code(labels.values[value])
         return labels.lookup(codes, NO_CLASS, np.int64)
 
+    def _with_twins(self, columns: Mapping[str, Column]) -> Mapping[str, Column]:
+        divided: dict[str, Column] = {}
+        for name, column in columns.items():
+            if name in self.declared or (column.texts is None and name not in self.evidence):
+                continue
+            evidence = self.evidence.get(name) or self._new_evidence(name, column)
+            if evidence is None or (column.texts is None and not evidence.categorical):
+                continue
+            if (start := evidence.mixed_from(column)) is not None:
+                twin = twin_name(name, evidence.categorical)
+                divided[name], divided[twin] = divide(column, start, evidence.categorical)
+        return {**columns, **divided} if divided else columns
+
+    def _new_evidence(self, name: str, column: Column) -> Evidence | None:
+        if name in self.positions:
+            categorical = self.features[self.positions[name]].categorical
+        elif len(self.features) < MAX_FEATURES and (first := self._first_value(name, column)):
+            categorical = first[2]
+        else:
+            return None
+        return self.evidence.setdefault(name, Evidence(categorical))
+
     def _add(self, name: str, is_text: bool) -> bool:
         if len(self.features) == MAX_FEATURES:
             return False
@@ -187,7 +219,7 @@ class Schema(msgspec.Struct):
         if (texts := column.texts) is not None:
             declared = self.declared.get(name) == "categorical"
             for row, text in zip(texts.first_rows().tolist(), texts.values, strict=True):
-                number = _measure(text)
+                number = measure(text)
                 if row < len(texts.codes) and (declared or number is None or math.isfinite(number)):
                     candidates.append((row, name, number is None))
         return min(candidates, default=None)
@@ -197,20 +229,3 @@ def _order_of_birth(first: tuple[int, str, bool]) -> tuple[int, str, str]:
     """Neither the order of a record's fields nor their letter case decides anything."""
     row, name, _ = first
     return row, category_name(name), name
-
-
-def _measure(text: str) -> float | None:
-    return math.nan if text.strip().lower() in MISSING_WORDS else as_number(text)
-
-
-def _all_text(column: Column) -> Coded:
-    """The column with its numbers spelt out, for a categorical feature."""
-    if column.numbers is None:
-        assert column.texts is not None
-        return column.texts
-    present = np.isfinite(column.numbers)
-    texts = column.texts or Coded(np.full(len(present), -1, np.int32), [])
-    distinct, inverse = np.unique(column.numbers[present], return_inverse=True)
-    codes = texts.codes.copy()
-    codes[present] = len(texts.values) + inverse
-    return Coded(codes, texts.values + [as_text(number) for number in distinct.tolist()])

@@ -22,6 +22,11 @@ def as_number(text: str) -> float | None:
         return None
 
 
+def measure(text: str) -> float | None:
+    """Text in a numeric field: its number, NaN for a word that marks a gap, and otherwise None."""
+    return math.nan if text.strip().lower() in MISSING_WORDS else as_number(text)
+
+
 def as_text(value: Any) -> str:
     """One spelling for each value, so that `7`, `7.0` and `"7"` are one id or category."""
     if isinstance(value, str):

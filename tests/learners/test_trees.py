@@ -99,6 +99,13 @@ def test_a_steady_stream_keeps_its_tree():
     assert tree.gauges(tree.state)["replacements"] <= 2
 
 
+@pytest.mark.parametrize("seed", range(100, 140, 5))
+def test_a_split_does_not_look_like_a_drift(seed):
+    batch = driftgen.stream("hyperplane", seed=seed, noise=0.2, drift="none", width=20).take(12_000)
+    wrong = np.array(AdaptiveTree().predict_learn_many(batch.columns, batch.labels)) != batch.labels
+    assert wrong[2000:].reshape(-1, 500).mean(axis=1).max() < 0.33
+
+
 def test_a_full_tree_still_adapts():
     x, tree = uniform(80_000, 2), AdaptiveTree(max_leaves=8)
     tree.learn_many(x[:75_000], x[:75_000, 0] > x[:75_000, 1])

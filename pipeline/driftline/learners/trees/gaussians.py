@@ -9,8 +9,8 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
 from driftline.learners.parts.lanes import LANES, least, load, splat, total, whole_lanes
 
-INHERITED = 8.0
-"""How many examples of a class a parent's distribution is worth to a new leaf."""
+_LEAST_INHERITED, _MOST_INHERITED = 8.0, 256.0
+"""Bounds on how many examples of a class a parent's distribution is worth to a new leaf."""
 _POOLED = 0.05
 """How many examples the variance of all classes together is worth to the variance of one."""
 _LARGEST_PENALTY = 50.0
@@ -138,11 +138,18 @@ def refresh(gaussians: Gaussians, leaf: int, y: int) -> None:
 
 
 @kernel
-def inherit(gaussians: Gaussians, leaf: int, parent: int, y: int, weight: float) -> None:
-    """Start a class of a leaf from its parent's distribution, worth `weight` examples at most."""
+def inherit(gaussians: Gaussians, leaf: int, parent: int, y: int, share: float, split: int) -> None:
+    """Start a class of a leaf from its parent, of whose examples it takes over `share`.
+
+    With less, naive Bayes would be noise for a long while after each split. The feature that is
+    `split` gets the least: its parent's distribution no longer holds.
+    """
+    least_weight = min(share, _LEAST_INHERITED) if share >= 1 else 0.0
+    weight = max(least_weight, min(share / 4, _MOST_INHERITED)) if least_weight else 0.0
+    features = gaussians.features
     for f in range(gaussians.count.shape[2]):
         count = gaussians.count[parent, y, f]
-        kept = min(count, weight) if weight >= 1 else 0.0
+        kept = min(count, least_weight if f < len(features) and features[f] == split else weight)
         scale = (kept - 1) / (count - 1) if kept > 1 else 0.0
         gaussians.count[leaf, y, f] = kept
         gaussians.mean[leaf, y, f] = gaussians.mean[parent, y, f] if kept else 0.0

@@ -129,14 +129,17 @@ def grow_tree(tree: Tree, categorical: Flags, classes: int) -> None:
 @kernel
 def _plant(tree: Tree) -> int:
     """A node whose leaf knows nothing."""
-    return open_node(tree.nodes, open_leaf(tree.leaves, widened(ROOT), tree.no_examples))
+    return open_node(
+        tree.nodes, open_leaf(tree.leaves, widened(ROOT), widened(_NONE), tree.no_examples)
+    )
 
 
 @kernel
 def _split(tree: Tree, node: int) -> None:
     nodes, leaves, search = tree.nodes, tree.leaves, tree.search
     parent = nodes.leaf[node]
-    left, right = open_leaf(leaves, parent, search.left), open_leaf(leaves, parent, search.right)
+    left = open_leaf(leaves, parent, search.feature, search.left)
+    right = open_leaf(leaves, parent, search.feature, search.right)
     if math.isnan(search.threshold):
         copy_into(nodes.members[node], search.members)
         hand_down(leaves.categories, parent, search.feature, search.members, (left, right))

@@ -21,7 +21,6 @@ from driftline.learners.trees.categories import (
     resize_categories,
 )
 from driftline.learners.trees.gaussians import (
-    INHERITED,
     Gaussians,
     add_values,
     bytes_per_leaf,
@@ -125,7 +124,7 @@ def resize_leaves(leaves: Leaves, plan: tuple[int, ...]) -> None:
 
 
 @kernel
-def open_leaf(leaves: Leaves, parent: int, examples: F64) -> int:
+def open_leaf(leaves: Leaves, parent: int, split: int, examples: F64) -> int:
     """A new leaf that starts from `parent`'s beliefs, of whose `examples` it takes over so many."""
     leaf = 0
     while leaves.in_use[leaf]:
@@ -145,7 +144,7 @@ def open_leaf(leaves: Leaves, parent: int, examples: F64) -> int:
     for y in range(leaves.counts.shape[1]):
         share = examples[y] if y < leaves.classes else 0.0
         leaves.counts[leaf, y] = share * (_INHERITED_MIX / max(total, _INHERITED_MIX))
-        inherit(leaves.gaussians, leaf, parent, y, min(share, INHERITED))
+        inherit(leaves.gaussians, leaf, parent, y, share, split)
     leaves.majority[leaf] = argmax(leaves.counts[leaf])
     _refresh_all(leaves, leaf)
     return leaf

@@ -17,17 +17,19 @@ from driftline.events.records.decoder import Decoded, RecordDecoder, RegistryUna
 from driftline.kernels.arrays import I64, Flags
 from driftline.streaming import clients, topics
 from driftline.streaming.log import Origins
+from driftline.streaming.partitions import Partition
 from driftline.streaming.slot import Slot
 from driftline.streaming.stored import Place
-from driftline.streaming.watermarks import LABELS_RANK, RANKS, Mark
+from driftline.streaming.watermarks import LABELS_RANK, RANKS
 
 logger = logging.getLogger(__name__)
 
 READ_RECORDS = 16_384
 _PAUSE_RECORDS = 4 * READ_RECORDS
+_PAUSE_READS = 64
+"""A record that waits keeps its whole chunk in memory, so even a trickle must be paused in time."""
 _ENDS_SECONDS = 1.0
 _METADATA_SECONDS = 5.0
-_FUTURE_MS = 60_000
 _DEFAULTS = {
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 20,
@@ -37,56 +39,11 @@ _DEFAULTS = {
 
 
 @dataclass
-class Partition:
-    number: int
-    rank: int
-    slot: Slot
-    fetched: int
-    """The offset after the last record that has been read."""
-    clock: int
-    """The latest event time that has been read."""
-    end: int
-    end_asked: float
-    arrived: float
-    last_time: int = 0
-    buffered: int = 0
-    paused: bool = False
-    lost: bool = False
-    """The broker no longer has the offset `fetched`."""
-
-    @property
-    def behind(self) -> bool:
-        return self.fetched < self.end
-
-    @property
-    def place(self) -> Place:
-        return self.slot.progress.inputs[self.rank]
-
-    def move(self, place: Place) -> None:
-        if self.slot.progress.inputs.get(self.rank) != place:
-            self.slot.progress.inputs[self.rank], self.slot.changed = place, True
-
-    def advance_clock(self, times: I64) -> I64:
-        """The running maximum. A time in the future counts only if the one before it agrees."""
-        earlier = np.append(self.last_time, times[:-1])
-        ahead = times > time.time() * 1000 + _FUTURE_MS
-        believed = np.where(ahead, np.minimum(times, earlier), times)
-        clocks: I64 = np.maximum.accumulate(np.maximum(believed, self.clock))
-        self.clock, self.last_time = int(clocks[-1]), int(times[-1])
-        return clocks
-
-    def mark(self, next_clock: int | None, idle_seconds: float) -> Mark:
-        quiet = self.end_asked - self.arrived
-        if next_clock is not None or self.behind or quiet < idle_seconds:
-            return Mark(self.clock if next_clock is None else next_clock)
-        return Mark(self.clock, int(self.end_asked * 1000), int(quiet * 1000))
-
-
-@dataclass
 class Chunk:
     """The records of one read, until intake has passed them all on."""
 
     source: "Input"
+    serial: int
     origins: Origins
     order: I64
     """Records merge by clock, and then by rank."""
@@ -113,7 +70,7 @@ class Input:
         own = {"group.id": topics.group_id(config), "auto.offset.reset": "error"}
         self._consumer = clients.consumer(config.kafka, own, _DEFAULTS)
         self.partitions: dict[int, Partition] = {}
-        self.count = 0
+        self.count = self._reads = 0
         self.stalled: list[Message] = []
         """Records that wait for the Schema Registry."""
         self._asking: dict[int, Future[Any]] = {}
@@ -145,27 +102,26 @@ class Input:
             partition.fetched = max(partition.fetched, where.offset)
         return chunk
 
-    def tend(self) -> None:
+    def tend(self, chunks: list[Chunk]) -> None:
         """Keep up with the topic's ends and new partitions, and hold back those far ahead."""
         now = time.time()
         if self._asking and all(answer.done() for answer in self._asking.values()):
             for number, answer in self._asking.items():
                 if answer.exception() is None:
-                    partition = self.partitions[number]
-                    partition.end, partition.end_asked = answer.result().offset, self._asked
+                    self.partitions[number].note_end(answer.result().offset, self._asked)
             self._asking = {}
         if not self._asking and now - self._asked > _ENDS_SECONDS:
             self._asked = now
             self._asking = topics.ask_offsets(self._admin, self.topic, self.partitions)
         if now - self._described > _METADATA_SECONDS:
             self._adopt_partitions()
+        old = [c for c in chunks if c.source is self and self._reads - c.serial > _PAUSE_READS]
+        overdue = {n for c in old for n in np.unique(c.origins.partitions[c.pending]).tolist()}
         for partition in self.partitions.values():
-            if partition.lost and not partition.buffered:
+            if partition.lost and not partition.buffered and not self.stalled:
                 self._cross_gap(partition)
-            if partition.buffered > (READ_RECORDS if partition.paused else _PAUSE_RECORDS):
-                self._set_paused(partition, True)
-            else:
-                self._set_paused(partition, False)
+            full = partition.buffered > (READ_RECORDS if partition.paused else _PAUSE_RECORDS)
+            self._set_paused(partition, full or partition.number in overdue)
 
     def _set_paused(self, partition: Partition, paused: bool) -> None:
         if paused != partition.paused:
@@ -202,15 +158,16 @@ class Input:
         for number in np.flatnonzero(np.bincount(numbers)).tolist():
             partition, own = self.partitions[number], np.flatnonzero(numbers == number)
             clocks[own] = partition.advance_clock(clocks[own])
-            partition.buffered += len(own)
-            partition.fetched, partition.arrived = int(offsets[own[-1]]) + 1, time.time()
+            partition.note_read(len(own), int(offsets[own[-1]]))
         origins = Origins(numbers, offsets, timestamps, clocks)
         order = clocks * RANKS + self.first_rank + numbers
-        return Chunk(self, origins, order, np.ones(len(records), np.bool_), decoded, unread)
+        self._reads += 1
+        pending = np.ones(len(records), np.bool_)
+        return Chunk(self, self._reads, origins, order, pending, decoded, unread)
 
     def _adopt_partitions(self) -> None:
         self._described = now = time.time()
-        if not (count := topics.partition_count(self._admin, self.topic, timeout=10)):
+        if not (count := topics.partition_count(self._admin, self.topic, topics.BRIEFLY)):
             gone = f"the topic {self.topic} is not there"
             raise KafkaException(KafkaError(KafkaError._UNKNOWN_TOPIC, gone))
         new = [n for n in range(self.count, count) if n % self._slot_count in self._slots]
@@ -223,11 +180,12 @@ class Input:
             fresh = Place(ends[number] if from_end and first_start else starts[number])
             place = slot.progress.inputs.get(rank, fresh)
             partition = Partition(
-                number, rank, slot, place.offset, place.clock, ends[number], now, now
+                number, rank, slot, place.offset, place.clock, ends[number], now, now, place.quiet
             )
             partition.move(place)
             self.partitions[number] = partition
         if new:
+            topics.meet(self._consumer, self.topic)
             self._consumer.incremental_assign(self._where(*(self.partitions[n] for n in new)))
         self.count = max(self.count, count)
 

@@ -14,6 +14,7 @@ from driftline.errors import ClusterError
 from driftline.monitoring.samples import SlotReport
 from driftline.streaming import clients, topics
 from driftline.streaming.probe import connect
+from driftline.streaming.reading import Reader
 from driftline.streaming.slot import Slot
 
 _ATTEMPTS = 3
@@ -43,9 +44,9 @@ def worker_count(admin: AdminClient, config: Config) -> int:
 
 
 def latest_reports(admin: AdminClient, config: Config) -> list[SlotReport]:
-    topic = config.topic("metrics")
-    ends = topics.offsets(admin, topic, [0])
-    latest = {r.key(): r.value() for r in topics.read_between(config, topic, {}, ends)}
+    ends = topics.offsets(admin, config.topic("metrics"), [0])
+    with Reader(config, "metrics") as reader:
+        latest = {record.key(): record.value() for record in reader.between({}, ends)}
     reports = [msgspec.json.decode(value, type=SlotReport) for value in latest.values() if value]
     return sorted(reports, key=lambda report: report.slot)
 
@@ -68,9 +69,11 @@ def read_engine(config: Config, shard: int) -> Engine:
     admin, state, log = started(config), config.topic("state"), config.topic("log")
     for _ in range(_ATTEMPTS):
         ends = topics.offsets(admin, state, [shard])
-        slot = Slot(config, shard, topics.read_between(config, state, {}, ends))
+        with Reader(config, "state") as reader:
+            slot = Slot(config, shard, reader.between({}, ends))
         span = {shard: slot.position}, {shard: slot.progress.log_offset}
-        records = list(topics.read_between(config, log, *span))
+        with Reader(config, "log") as reader:
+            records = list(reader.between(*span))
         # A running worker may have trimmed the log since we read its snapshot.
         if topics.offsets(admin, log, [shard], earliest=True)[shard] <= slot.position:
             for record in records:

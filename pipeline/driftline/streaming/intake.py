@@ -17,9 +17,10 @@ from driftline.events.merging import gather
 from driftline.events.rows import Rows
 from driftline.kernels.arrays import I64
 from driftline.streaming import log
-from driftline.streaming.inputs import READ_RECORDS, Chunk, Input, Partition
+from driftline.streaming.inputs import READ_RECORDS, Chunk, Input
 from driftline.streaming.log import Batch, Origins
 from driftline.streaming.outputs import dead_letter
+from driftline.streaming.partitions import Partition
 from driftline.streaming.slot import Slot
 from driftline.streaming.stored import Place
 from driftline.streaming.transactions import Transactions
@@ -68,7 +69,7 @@ class Intake:
 
     def tend(self) -> None:
         for source in self.inputs:
-            source.tend()
+            source.tend(self._chunks)
 
     def read(self, wait: float) -> None:
         wait = 0 if self._more else wait
@@ -86,7 +87,7 @@ class Intake:
         self._chunks = [chunk for chunk in self._chunks if chunk.pending.any()]
         for partition in self.partitions:
             if not partition.buffered:
-                partition.move(Place(partition.fetched, partition.clock))
+                partition.catch_up()
         self._write(list(_merge(picked)), out)
 
     def _pick(self) -> Picked:

@@ -69,9 +69,9 @@ def encode(batch: Batch, last: bool = True) -> Iterator[bytes]:
             return
     step = -(-rows.size // max(pieces, 2))
     for start in range(0, rows.size, step):
-        yield from encode(
-            batch.take(slice(start, start + step)), last and start + step >= rows.size
-        )
+        piece = batch.take(slice(start, start + step))
+        piece.rows.columns = {n: c for n, c in piece.rows.columns.items() if _is_used(c)}
+        yield from encode(piece, last and start + step >= rows.size)
 
 
 def decode(sealed: bytes, what: str) -> tuple[Batch, bool]:
@@ -91,6 +91,12 @@ def decode(sealed: bytes, what: str) -> tuple[Batch, bool]:
     )
     origins = Origins(*(np.frombuffer(column, np.int64) for column in record.origins))
     return Batch(rows, origins, record.marks), record.last
+
+
+def _is_used(column: Column) -> bool:
+    """A piece must shed the other rows' fields, or their names alone could overfill a record."""
+    has_text = column.texts is not None and bool(column.texts.values)
+    return has_text or (column.numbers is not None and not np.isnan(column.numbers).all())
 
 
 def _record(batch: Batch, last: bool) -> _Record:

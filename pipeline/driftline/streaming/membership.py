@@ -3,14 +3,7 @@
 from collections import deque
 from typing import Any
 
-from confluent_kafka import (
-    OFFSET_END,
-    Consumer,
-    KafkaError,
-    KafkaException,
-    Message,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from driftline.config import Config
 from driftline.streaming import clients, topics
@@ -83,8 +76,9 @@ class Membership:
         return TopicPartition(self._topic, slot.number, slot.position)
 
     def _given(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        # Where to read from is known only after the restore.
-        consumer.assign([TopicPartition(p.topic, p.partition, OFFSET_END) for p in partitions])
+        # Where to read from is known only after the restore. A stand-in such as "the end" would
+        # be looked up in the background, and a late answer could replace the real position.
+        consumer.assign([])
         self.assigned = sorted(where.partition for where in partitions)
         self.generation, self.rebalanced = consumer.consumer_group_metadata(), True
 

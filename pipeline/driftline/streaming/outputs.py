@@ -12,7 +12,8 @@ from driftline.events.rows import Coded
 from driftline.events.values import Value, as_text
 from driftline.streaming.log import Batch
 
-_RAW_BYTES = 2**19
+_KEY_BYTES, _VALUE_BYTES = 2**16, 2**19
+"""In base64, a dead letter stays under the broker's usual limit of a megabyte."""
 _encoder = msgspec.json.Encoder()
 
 
@@ -47,9 +48,9 @@ def dead_letter(record: Message, reason: str, message: str) -> bytes:
         record.offset(),
         reason,
         message[:2000],
-        key and key[:_RAW_BYTES],
-        value and value[:_RAW_BYTES],
-        truncated=max(len(key or b""), len(value or b"")) > _RAW_BYTES,
+        key and key[:_KEY_BYTES],
+        value and value[:_VALUE_BYTES],
+        truncated=len(key or b"") > _KEY_BYTES or len(value or b"") > _VALUE_BYTES,
     )
     return _encoder.encode(letter)
 

@@ -18,6 +18,7 @@ from driftline.streaming.backpressure import Backpressure
 from driftline.streaming.health import Health
 from driftline.streaming.intake import Intake
 from driftline.streaming.membership import Membership
+from driftline.streaming.reading import Reader
 from driftline.streaming.slot import RunLanes, Slot
 from driftline.streaming.transactions import Transactions
 
@@ -147,18 +148,14 @@ class Session:
 
     def _take_up(self, numbers: list[int]) -> None:
         """Fence the old owners, and restore each slot unless it is as we left it."""
-        config, known, self._slots = self._config, self._slots, {}
+        config = self._config
+        self._slots = {number: self._slots[number] for number in self._slots.keys() & numbers}
         if numbers:
             out = Transactions(
                 config, self._partitions, numbers, self._group.generation, self._stop
             )
-            ends = topics.offsets(self._admin, config.topic("state"), numbers, committed=False)
-            self._slots = self._unchanged({n: known[n] for n in numbers if n in known}, ends)
-            known.clear()
-            folder = Path(config.worker.state_dir)
-            for number in (n for n in numbers if n not in self._slots):
-                state = self._read_state({}, {number: ends[number]})
-                self._slots[number] = Slot(config, number, state, self._run_lanes, folder)
+            with Reader(config, "state", self._stop) as reader:
+                self._restore(numbers, reader)
             engines = [slot.engine for slot in self._slots.values() if slot.engine]
             for engine in engines:
                 engine.neighbours = len(engines)
@@ -166,18 +163,30 @@ class Session:
         self._group.follow(self._slots)
         logger.info("Working on slots %s.", numbers)
 
-    def _unchanged(self, slots: dict[int, Slot], ends: dict[int, int]) -> dict[int, Slot]:
-        starts = {number: max(0, ends[number] - _PROGRESS_TAIL) for number in slots}
-        tails = self._read_state(starts, {number: ends[number] for number in slots})
-        last = {record.partition(): record.value() for record in tails}
+    def _restore(self, numbers: list[int], reader: Reader) -> None:
+        config, folder = self._config, Path(self._config.worker.state_dir)
+        ends = topics.offsets(self._admin, config.topic("state"), numbers, committed=False)
+        self._slots = self._unchanged(reader, {number: ends[number] for number in self._slots})
+        for number in (n for n in numbers if n not in self._slots):
+            state = self._read_state(reader, {}, {number: ends[number]})
+            self._slots[number] = Slot(config, number, state, self._run_lanes, folder)
+        log_ends = topics.offsets(self._admin, config.topic("log"), numbers, committed=False)
+        for number, slot in self._slots.items():
+            slot.check_fit(log_ends[number], self._partitions["log"])
+
+    def _unchanged(self, reader: Reader, ends: dict[int, int]) -> dict[int, Slot]:
+        starts = {number: max(0, end - _PROGRESS_TAIL) for number, end in ends.items()}
+        last = {r.partition(): r.value() for r in self._read_state(reader, starts, ends)}
         return {
             number: slot
-            for number, slot in slots.items()
+            for number, slot in self._slots.items()
             if slot.sealed_progress is not None and last.get(number) == slot.sealed_progress
         }
 
-    def _read_state(self, starts: dict[int, int], ends: dict[int, int]) -> Iterator[Message]:
-        for record in topics.read_between(self._config, self._config.topic("state"), starts, ends):
+    def _read_state(
+        self, reader: Reader, starts: dict[int, int], ends: dict[int, int]
+    ) -> Iterator[Message]:
+        for record in reader.between(starts, ends):
             if self._stop.is_set():
                 raise StoppedError
             self._health.note_progress(ready=False)

@@ -22,7 +22,7 @@ from driftline.streaming import log
 from driftline.streaming.outputs import Predictions, record_ids
 from driftline.streaming.stored import PROGRESS, SNAPSHOT, Parts, Snapshot, open_progress
 from driftline.streaming.transactions import Transactions
-from driftline.streaming.watermarks import watermark
+from driftline.streaming.watermarks import LABELS_RANK, watermark
 
 RunLanes = Callable[[list[Lane], Plan], list[Verdicts]]
 
@@ -59,7 +59,8 @@ class Slot:
             raise self.refusal(error) from None
         self.snapshot = snapshot or Snapshot()
         self.position = self.snapshot.log_offset
-        self.changed = False
+        # Even a slot with no input leaves word that it has begun: see `auto.offset.reset`.
+        self.changed = self.sealed_progress is None
         self.restore_seconds: float | None = None
         self._marks = dict(self.snapshot.marks)
         self._work = self._snapshot_cost = 0.0
@@ -78,6 +79,13 @@ class Slot:
             f"Slot {self.number} of {self._config.name} cannot be restored. {cause} "
             "Nothing was changed. To give up what it learned, run `driftline reset`."
         )
+
+    def check_fit(self, log_end: int, slot_count: int) -> None:
+        """Refuse own topics that were made again or widened since the progress was written."""
+        if log_end < self.progress.log_offset:
+            raise self.refusal(f"{self._config.topic('log')} has lost records.")
+        if any(rank % LABELS_RANK % slot_count != self.number for rank in self.progress.inputs):
+            raise self.refusal(f"{self._config.topic('state')} has been given more partitions.")
 
     def take(self, record: Message, out: Transactions | None) -> None:
         """Process a log record. What was committed before is replayed in silence."""
@@ -127,7 +135,8 @@ class Slot:
             batch.rows.ids = record_ids(self._config.events.topic, batch)
         clocks, limit = None, NEVER
         if batch.marks is not None:
-            limit = watermark(self._marks, batch.marks)
+            # Another worker's record may come before the rest of the rows under these marks.
+            limit = watermark(self._marks if last else dict(self._marks), batch.marks)
             clocks = np.minimum(batch.origins.clocks, limit)
         for plan in self.engine.plans(batch.rows, clocks, limit if last else NEVER):
             yield self.engine.finish(plan, self._run_lanes(self.engine.lanes, plan))

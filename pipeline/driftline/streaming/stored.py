@@ -28,6 +28,8 @@ class Place(msgspec.Struct, array_like=True, frozen=True):
 
     offset: int
     clock: int = 0
+    quiet: int = 0
+    """Seconds of silence, which count towards deadlines whoever owns the partition next."""
 
 
 class Progress(msgspec.Struct):

@@ -1,40 +1,42 @@
 """The pipeline's own topics, and questions to the cluster about any topic."""
 
+import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import (
-    OFFSET_BEGINNING,
+    Consumer,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
-    KafkaException,
-    Message,
+    Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from driftline.config import Config
 from driftline.errors import ClusterError
-from driftline.streaming import clients
+
+logger = logging.getLogger(__name__)
 
 TIMEOUT = 30.0
+BRIEFLY = 10.0
 LARGEST_RECORD = 8 * 2**20
 
 _SMALL_SEGMENTS = {"segment.bytes": str(50 * 2**20), "segment.ms": "600000"}
+_KEEPS_RECORDS = {
+    "log": {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
+    "state": {"cleanup.policy": "compact"},
+}
+"""With other values, the broker would in time delete what a restore needs."""
 _COMPACTED = _SMALL_SEGMENTS | {
     "cleanup.policy": "compact",
     "min.cleanable.dirty.ratio": "0.2",
     # Also how long transaction markers stay, which every restore has to read past.
     "delete.retention.ms": "3600000",
-}
-_TRIMMED_BY_US = _SMALL_SEGMENTS | {
-    "cleanup.policy": "delete",
-    "retention.ms": "-1",
-    "retention.bytes": "-1",
 }
 
 
@@ -45,7 +47,7 @@ def group_id(config: Config) -> str:
 def own_topics(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
     """Partitions and settings by role. Replication is left to the cluster's default."""
     return {
-        "log": (config.worker.partitions, _TRIMMED_BY_US),
+        "log": (config.worker.partitions, _SMALL_SEGMENTS | _KEEPS_RECORDS["log"]),
         "state": (config.worker.partitions, _COMPACTED),
         "metrics": (1, _COMPACTED),
         "predictions": (config.shards, {}),
@@ -57,7 +59,12 @@ def own_topics(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
 def create_topics(admin: AdminClient, config: Config) -> dict[str, int]:
     """Create those that are missing. Gives the number of partitions of each role."""
     wanted = own_topics(config)
-    known = admin.list_topics(timeout=TIMEOUT).topics
+    cluster = admin.list_topics(timeout=BRIEFLY)
+    known = cluster.topics
+    if cluster.controller_id in cluster.brokers:  # the embedded broker has none to ask
+        for role, needed in _KEEPS_RECORDS.items():
+            if config.topic(role) in known:
+                _check_settings(admin, config.topic(role), needed)
     size = {"max.message.bytes": str(LARGEST_RECORD)}
     missing = [
         NewTopic(config.topic(role), partitions, config=settings | size)
@@ -84,6 +91,11 @@ def create_topics(admin: AdminClient, config: Config) -> dict[str, int]:
 def partition_count(admin: AdminClient, topic: str, timeout: float = TIMEOUT) -> int:
     """Zero if there is no such topic."""
     return len(admin.list_topics(topic, timeout=timeout).topics[topic].partitions)
+
+
+def meet(client: Consumer | Producer, topic: str) -> None:
+    """Connect, and learn the topic's leaders. Left to itself, a new client waits for a timer."""
+    client.list_topics(topic, timeout=BRIEFLY)
 
 
 def ask_offsets(
@@ -115,36 +127,19 @@ def ask_group_offsets(admin: AdminClient, config: Config) -> Future[Any]:
     return admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT)[group]
 
 
-def read_between(
-    config: Config, topic: str, starts: dict[int, int], ends: dict[int, int]
-) -> Iterator[Message]:
-    """The committed records from `starts` (or else the beginning) until `ends` is reached.
-
-    Markers and compaction leave gaps, so the last offset may never come as a record: the end is
-    known by position. If a transaction before `ends` is still open, this waits for it.
-    """
-    left = {partition for partition, end in ends.items() if end > starts.get(partition, 0)}
-    if not left:
+def _check_settings(admin: AdminClient, topic: str, needed: dict[str, str]) -> None:
+    resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+    answer = admin.describe_configs([resource], request_timeout=BRIEFLY)[resource]
+    if error := _failure(answer):
+        logger.info("The settings of %s were not checked: %s", topic, error.str())
         return
-    settings = {"group.id": group_id(config), "enable.partition.eof": True}
-    settings |= {"auto.offset.reset": "earliest", "fetch.wait.max.ms": 20}
-    consumer = clients.consumer(config.kafka, settings, {"fetch.queue.backoff.ms": 10})
-    try:
-        consumer.assign([TopicPartition(topic, p, starts.get(p, OFFSET_BEGINNING)) for p in left])
-        heard = time.monotonic()
-        while left:
-            for message in consumer.consume(1000, 0.01):
-                heard, error, where = time.monotonic(), message.error(), message.partition() or 0
-                if error and error.code() != KafkaError._PARTITION_EOF:
-                    raise KafkaException(error)
-                if (message.offset() or 0) >= ends[where]:
-                    left.discard(where)
-                elif error is None:
-                    yield message
-            if time.monotonic() - heard > TIMEOUT:
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"{topic} does not answer"))
-    finally:
-        consumer.close()
+    found = {name: entry.value for name, entry in answer.result().items()}
+    if wrong := [name for name, value in needed.items() if found.get(name, value) != value]:
+        raise ClusterError(
+            f"The topic {topic} has {', '.join(f'{name}={found[name]}' for name in wrong)}, so "
+            "Kafka would delete what the pipeline needs to recover. "
+            f"Set {', '.join(f'{name}={needed[name]}' for name in wrong)} on it."
+        )
 
 
 def _failure(future: Future[Any]) -> KafkaError | None:

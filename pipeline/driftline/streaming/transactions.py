@@ -20,19 +20,23 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from driftline.config import Config
-from driftline.streaming import clients
-from driftline.streaming.topics import LARGEST_RECORD
+from driftline.streaming import clients, topics
 
 _PATIENCE = 3.0
 """Seconds between looks at whether we have been told to stop, while the cluster is away."""
 _DEFAULTS = {
-    "message.max.bytes": LARGEST_RECORD,
     "transaction.timeout.ms": 120_000,
     # Each transaction meets the tail of the one before, and is told to retry.
     "retry.backoff.ms": 10,
     "reconnect.backoff.max.ms": 2000,
 }
-_OVERRIDES = {"queue.buffering.max.messages": 2**31 - 1, "delivery.report.only.error": True}
+_OVERRIDES = {
+    "message.max.bytes": topics.LARGEST_RECORD,
+    "queue.buffering.max.messages": 2**31 - 1,
+    "queue.buffering.max.kbytes": 2**31 - 1,
+    "delivery.report.only.error": True,
+    "allow.auto.create.topics": False,
+}
 _UNFLUSHED_BYTES = 64 * 2**20
 
 
@@ -56,6 +60,8 @@ class Transactions:
         self._unflushed = 0
         with ThreadPoolExecutor(16) as pool:
             self._producer, *_ = pool.map(self._fence, slots)
+        for role in partitions:
+            topics.meet(self._producer, config.topic(role))
 
     def send(self, role: str, value: bytes | None, key: str | None = None, slot: int = 0) -> None:
         self.send_many(role, [value], [key], slot)
@@ -90,10 +96,11 @@ class Transactions:
             self.open = True
 
     def _flush(self) -> None:
-        self._unflushed = 0
-        while self._producer.flush(_PATIENCE):
-            if self._stop.is_set():
+        self._unflushed, before = 0, len(self._producer)
+        while left := self._producer.flush(_PATIENCE):
+            if self._stop.is_set() and left >= before:
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka does not answer"))
+            before = left
 
     def _fence(self, slot: int) -> Producer:
         own = _OVERRIDES | {"transactional.id": f"{self._config.name}.slot-{slot}"}

@@ -2,13 +2,14 @@
 
 import gc
 import logging
+import sqlite3
 import threading
 
 from confluent_kafka import KafkaError, KafkaException
 
 from driftline.config import Config
 from driftline.engine.engine import Engine, compile_kernels
-from driftline.errors import ClusterError
+from driftline.errors import ClusterError, ConfigError
 from driftline.streaming import clients, topics
 from driftline.streaming.agents import run_with_agents
 from driftline.streaming.health import Health, serve
@@ -55,4 +56,9 @@ def _pump(config: Config, run_lanes: RunLanes, health: Health, stop: threading.E
                 ) from None
             logger.warning("Going back to the last commit, after this from Kafka: %s.", cause)
             stop.wait(1)
+        except sqlite3.OperationalError as error:
+            raise ConfigError(
+                f"worker.state_dir: cannot keep data in {config.worker.state_dir} ({error}). "
+                "Make room there, or choose another folder. Nothing was lost."
+            ) from None
         gc.collect()

@@ -1,12 +1,15 @@
 """Late labels. The learner is `no-change`, so a prediction shows what was learned last."""
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.engine import join
+from driftline.engine.engine import Engine
 from driftline.engine.join import JoinRules
 from driftline.engine.matching import REMEMBERED
+from driftline.events.rows import Column, Rows
 from tests.engine.driving import END, Run, config, event, label
 
 LATE = config(labels={"deadline": "100ms"})
@@ -141,3 +144,13 @@ def test_a_backlog_read_one_topic_after_the_other_gives_the_same_joins(records, 
     backlog = sorted(records, key=lambda record: record["late"] != labels_first)
     run = Run(LATE).feed(backlog, clocks=[0] * len(backlog), watermark=END)
     assert {actual for _, actual in run.learned} == in_time(records)
+
+
+def test_many_wide_events_that_are_due_at_once_are_learned_in_bounded_plans():
+    size, width = 6000, 1000
+    columns = {f"x{i}": Column(np.zeros(size)) for i in range(width)}
+    engine = Engine(config(labels={"deadline": "1s", "default": 0}))
+    list(engine.process(Rows(size, columns, ids=list(range(size)), times=np.zeros(size, np.int64))))
+    learned = [len(outcome.actual) for outcome in engine.process(Rows(0), watermark=END)]
+    assert sum(learned) == size
+    assert max(learned) * width <= 2**22

@@ -1,9 +1,11 @@
 """Intake, the log and deadlines, in this process, where a test can choose the order of things."""
 
+import json
 import random
 from types import SimpleNamespace
 
 import numpy as np
+from confluent_kafka import Producer
 
 from driftline.config import load_config
 from driftline.events.rows import Rows
@@ -98,3 +100,37 @@ def test_a_trickle_ahead_of_a_backlog_does_not_keep_the_backlog_in_memory(pipeli
     eventually(lambda: turn() or slots[0].progress.totals.events == 81, 30, every=0)
     assert (busy.place.offset, ahead.place.offset) == (41, 40)
     intake.close()
+
+
+def test_pausing_partitions_of_a_transactional_topic_loses_and_repeats_nothing(
+    pipeline, monkeypatch
+):
+    monkeypatch.setattr(inputs, "READ_RECORDS", 7)
+    monkeypatch.setattr(inputs, "_PAUSE_RECORDS", 14)
+    live, draw, committed = pipeline(3, events={"id": "id"}), random.Random(0), []
+    producer = Producer({"bootstrap.servers": live.brokers, "transactional.id": live.name})
+    producer.init_transactions()
+    for start in range(1, 600, 20):
+        producer.begin_transaction()
+        for number in (numbers := range(start, start + 20)):
+            place = {"partition": draw.randrange(3), "timestamp": number}
+            producer.produce(live.events, json.dumps({"id": number}), **place)
+        producer.flush()
+        if draw.random() < 0.3:
+            producer.abort_transaction()
+        else:
+            producer.commit_transaction()
+            committed += numbers
+    settings, found = load_config(live.config), []
+    intake = Intake(settings, clients.admin(settings.kafka), {0: Slot(settings, 0, [])}, 1)
+    out = SimpleNamespace(send=lambda _, sent, slot: found.extend(log.decode(sent, "")[0].rows.ids))
+
+    def turn():
+        intake.tend()
+        intake.read(0.01)
+        intake.pass_on(out)
+        return not any(p.behind or p.buffered for p in intake.partitions)
+
+    eventually(turn, 60, every=0)
+    intake.close()
+    assert found == committed

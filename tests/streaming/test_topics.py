@@ -1,4 +1,4 @@
-"""Topics that someone else made or changed."""
+"""Topics that someone else made or changed, and what has to fit in them."""
 
 import pytest
 from confluent_kafka.admin import AdminClient, NewPartitions
@@ -7,6 +7,7 @@ from driftline.config import load_config
 from driftline.errors import ClusterError
 from driftline.streaming.topics import create_topics
 from tests.kafka.topics import create_topic, eventually, publish
+from tests.streaming.pipelines import latest_reports
 
 
 def admin_of(live):
@@ -59,3 +60,14 @@ def test_own_topics_that_were_widened_or_emptied_are_refused(pipeline):
     eventually(lambda: own[0] not in admin.list_topics(timeout=30).topics)
     live.document["worker"]["partitions"] = 4
     assert "log has lost records" in live.start().failure()
+
+
+def test_a_thousand_long_class_names_do_not_overfill_the_metrics_topic(pipeline):
+    live = pipeline()
+    ligatures = "\ufdfa" * 190  # each is 18 letters once normalised
+    publish(live.brokers, live.events, [{"label": f"{i}{ligatures}"} for i in range(1024)])
+    worker = live.start()
+    live.reader("predictions").wait_for(1024)
+    worker.stop()
+    (report,) = latest_reports(live.reader("metrics"), to_the_end=True)
+    assert report["totals"]["events"] == 1024

@@ -28,6 +28,7 @@ from driftline.learners.steps import LEARN, PREDICT, Steps, stages
 
 BASELINES = ("no-change", "majority")
 _TOP_RULES = 10
+_ROWS_TO_DRIFT = 4000
 
 
 @dataclass
@@ -253,3 +254,8 @@ def compile_kernels(engine: Engine) -> None:
     )
     for _ in engine.process(rows, watermark=-NEVER):
         engine.report()
+    # Some kernels of the monitors run only once they have a reference, and see it drift.
+    codes = np.repeat(np.arange(2, dtype=np.int32), _ROWS_TO_DRIFT)
+    shifted = {"x": Column(codes + 0.5), "c": Column(texts=Coded(codes, ["a", "b"]))}
+    for plan in engine.plans(Rows(len(codes), shifted)):
+        engine.watch.run(plan)

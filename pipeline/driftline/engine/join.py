@@ -36,6 +36,8 @@ MAX_LANES = 24
 NEVER = -(2**62)
 _MOVES = 65_536
 """Steps in one plan. It bounds memory when millions of deadlines pass at once."""
+_PLAN_CELLS = 2**22
+"""The same for wide events."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Join:
         arrivals = self._arrivals(rows, models, clocks)
         self.waiting.make_room(rows.size)
         self._moves.numbers = np.full(rows.size, -1)
+        self._moves.limit = min(_MOVES, _PLAN_CELLS // max(1, table.x.shape[1]))
         start = 0
         while start <= rows.size:
             self._moves.size = 0

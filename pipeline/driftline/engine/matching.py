@@ -86,6 +86,7 @@ class Moves(State):
     """What `match` decided, in order."""
 
     size: int
+    limit: int
     ops: I64
     subjects: I64
     """The row of a prediction; otherwise the event's number."""
@@ -200,7 +201,7 @@ def release(index: Index, moves: Moves, entry: int, label: int, status: int) -> 
 @kernel
 def expire(index: Index, moves: Moves) -> bool:
     """Settle all that is due by the clock. False if `moves` filled up first."""
-    while moves.size + 3 <= len(moves.ops):
+    while moves.size + 3 <= moves.limit:
         if index.heap_size == 0 or index.times[index.heap[0]] + index.deadline >= index.tally.clock:
             return True
         entry = index.heap[0]

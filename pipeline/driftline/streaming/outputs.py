@@ -1,4 +1,4 @@
-"""The records that users read: predictions and dead letters."""
+"""The records that users read: predictions, dead letters and reports."""
 
 from itertools import repeat
 from typing import Any
@@ -10,10 +10,13 @@ from driftline.config import Config
 from driftline.engine.engine import Outcome
 from driftline.events.rows import Coded
 from driftline.events.values import Value, as_text
+from driftline.monitoring.samples import SlotReport
 from driftline.streaming.log import Batch
+from driftline.streaming.topics import LARGEST_RECORD
 
 _KEY_BYTES, _VALUE_BYTES = 2**16, 2**19
 """In base64, a dead letter stays under the broker's usual limit of a megabyte."""
+_REPORT_BYTES = LARGEST_RECORD - 1024
 _encoder = msgspec.json.Encoder()
 
 
@@ -53,6 +56,13 @@ def dead_letter(record: Message, reason: str, message: str) -> bytes:
         truncated=len(key or b"") > _KEY_BYTES or len(value or b"") > _VALUE_BYTES,
     )
     return _encoder.encode(letter)
+
+
+def encode_report(report: SlotReport) -> bytes:
+    """A thousand very long class names can outgrow a record. That must not stop predictions."""
+    if len(whole := _encoder.encode(report)) <= _REPORT_BYTES:
+        return whole
+    return _encoder.encode(msgspec.structs.replace(report, engine=None))
 
 
 def record_ids(topic: str, batch: Batch) -> list[str]:

@@ -8,8 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-from confluent_kafka import Message, TopicPartition
+from confluent_kafka import Message
 
 from driftline.config import Config
 from driftline.monitoring.samples import REPORT_SECONDS, SlotReport
@@ -18,6 +17,7 @@ from driftline.streaming.backpressure import Backpressure
 from driftline.streaming.health import Health
 from driftline.streaming.intake import Intake
 from driftline.streaming.membership import Membership
+from driftline.streaming.outputs import encode_report
 from driftline.streaming.reading import Reader
 from driftline.streaming.slot import RunLanes, Slot
 from driftline.streaming.transactions import Transactions
@@ -115,16 +115,14 @@ class Session:
         if self._stop.is_set() or time.monotonic() - self._reported > REPORT_SECONDS:
             self._reported = time.monotonic()
             for report in self._reports(intake):
-                out.send("metrics", msgspec.json.encode(report), str(report.slot))
+                out.send("metrics", encode_report(report), str(report.slot))
         for slot in self._slots.values():
             if slot.changed:
                 slot.write_progress(out)
         if out.open:
             out.commit(self._group.offsets() + intake.offsets())
         for slot in snapshots:
-            # If this fails, the next snapshot's trim covers it.
-            trimmed = TopicPartition(self._config.topic("log"), slot.number, slot.position)
-            self._admin.delete_records([trimmed])
+            topics.trim(self._admin, self._config.topic("log"), slot.number, slot.position)
 
     def _reports(self, intake: Intake) -> Iterator[SlotReport]:
         for number, slot in self._slots.items():

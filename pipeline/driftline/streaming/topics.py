@@ -127,6 +127,17 @@ def ask_group_offsets(admin: AdminClient, config: Config) -> Future[Any]:
     return admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT)[group]
 
 
+def trim(admin: AdminClient, topic: str, partition: int, offset: int) -> None:
+    """Delete the records before `offset`, without waiting. If that fails, the next trim will do."""
+
+    def warn_if_forbidden(answer: Future[Any]) -> None:
+        if (error := _failure(answer)) and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            logger.warning("%s cannot be trimmed, and will fill the disk. Grant Delete.", topic)
+
+    for answer in admin.delete_records([TopicPartition(topic, partition, offset)]).values():
+        answer.add_done_callback(warn_if_forbidden)
+
+
 def _check_settings(admin: AdminClient, topic: str, needed: dict[str, str]) -> None:
     resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
     answer = admin.describe_configs([resource], request_timeout=BRIEFLY)[resource]

@@ -38,7 +38,8 @@ FIRST_MEMORY, RAREST_MEMORY = 256, 16_384
 
 SMALLEST_RISE = 0.055
 """As an angle, half of Cohen's h: from 25% to 30%, or from 1% to 2.4%."""
-RECOVERY_EVIDENCE = 9.0
+DRIFT_EVIDENCE, RECOVERY_EVIDENCE = 14.0, 9.0
+"""Log-likelihood ratios."""
 _RULES_KEPT = 16
 
 
@@ -51,8 +52,6 @@ class ConceptMonitor(State):
     drifting: bool
     """A drift has been detected, and the learner has not yet recovered."""
     due: int
-    evidence: float
-    """The log-likelihood ratio that makes a rise a drift."""
     labels: int
     errors: int
     window: Adwin
@@ -90,7 +89,7 @@ class ConceptMonitor(State):
 
 def new_concept_monitor() -> ConceptMonitor:
     window = new_adwin(1, block=BLOCK)
-    return ConceptMonitor(window=window, evidence=14.0, wobble=1.0, next_memory=FIRST_MEMORY)
+    return ConceptMonitor(window=window, wobble=1.0, next_memory=FIRST_MEMORY)
 
 
 @inlined
@@ -164,7 +163,7 @@ def _confirm(monitor: ConceptMonitor) -> bool:
     before = monitor.baseline_width
     pooled = (error * width + monitor.baseline * before) / (width + before)
     ratio = width * _divergence(error, pooled) + before * _divergence(monitor.baseline, pooled)
-    return ratio >= monitor.evidence * max(monitor.wobble, 1.0)
+    return ratio >= DRIFT_EVIDENCE * max(monitor.wobble, 1.0)
 
 
 @inlined

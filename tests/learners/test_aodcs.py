@@ -117,7 +117,7 @@ def test_each_expert_is_chosen_where_it_is_right_and_says_so():
         scores[rule] = accuracy(learner.predict_learn_many(columns, labels)[1250:], labels[1250:])
     assert scores["attribute-oriented"] > 0.95
     assert scores["best-single"] < 0.65
-    _, second, first = learner.explain().sections["experts"]
+    _, second, first = learner.explain().sections["Experts"]
     assert first.startswith("expert 1 (labels 1 to 500)")
     assert "best where region = north" in first
     assert "best where region = south" in second
@@ -129,7 +129,7 @@ def test_only_the_latest_chunks_keep_their_experts_and_shares_go_newest_first():
     assert learner.gauges(learner.state)["pool"] == 2
     learner.learn_many(*easy_stream(1200))
     learner.learn_many(*easy_stream(40, flipped=True))
-    names = [line.split(" (")[0] for line in learner.explain().sections["experts"]]
+    names = [line.split(" (")[0] for line in learner.explain().sections["Experts"]]
     assert names == ["draft", "expert 13", "expert 12", "expert 11"]
     gauges = learner.gauges(learner.state)
     assert list(gauges) == ["pool", "share_0", "share_1", "share_2", "share_3"]
@@ -160,7 +160,7 @@ def test_rules_name_categories_intervals_and_missing_values():
     learner.learn_many({"country": country, "amount": amount, "noise": rng.random(1000)}, labels)
     explanation = learner.explain()
     (fraud,) = (rule for rule in explanation.rules if rule.label == "fraud")
-    assert fraud.condition == "country = FR and 19.5 < amount <= 79.5"
+    assert fraud.condition == "19 < amount <= 79 and country = FR"
     assert (fraud.coverage, fraud.accuracy) == (np.mean(labels == "fraud"), 1)
     assert explanation.importance.keys() == {"country", "amount"}
 

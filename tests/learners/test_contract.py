@@ -1,5 +1,6 @@
 """What every learner promises, whatever its algorithm."""
 
+import copy
 import math
 
 import numpy as np
@@ -8,10 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.errors import ConfigError, StoredStateError
+from driftline.events.schema import MAX_CLASSES, MAX_CODES, MAX_FEATURES, Feature
 from driftline.learners.registry import learner_types
 
 TYPES = learner_types()
 BASELINES = {"majority", "no-change"}
+WITHOUT_RULES = BASELINES | {"mrl", "ib3", "iblstreams", "fuzzy-pattern-tree"}
+"""The fuzzy tree's rules are degrees of membership, not conditions."""
 
 
 @pytest.fixture(params=sorted(TYPES), scope="module")
@@ -126,6 +130,67 @@ def test_probabilities_are_a_distribution_over_the_classes_seen(make):
 
 def test_rows_without_fields_are_learned(make):
     assert make().predict_learn_many([{}] * 1500, ["only"] * 1500)[1:] == ["only"] * 1499
+
+
+def at_the_limits():
+    rng, turn = np.random.default_rng(0), np.arange(3000)
+    wild = rng.choice([-1e30, -1e-300, 0, 1e-40, 1e30, np.nan], 3000)
+    tiny = np.where(turn % 500 == 499, 1e30, rng.random(3000) * 1e-25)
+    phases = np.where(rng.random(3000) < 0.1, 2, turn // 300 % 2)
+    return {
+        "no field": ([{}] * 3000, phases),
+        "no value": ([{"number": 1.0, "text": "a"}] + [{}] * 2999, phases),
+        "most features": (rng.random((300, MAX_FEATURES)), phases[150:450]),
+        "a field a row": ([{f"f{i}": i} for i in range(200)], phases[200:400]),
+        "most classes": ({"number": turn, "text": (turn % 7).astype(str)}, turn % MAX_CLASSES),
+        "every code": ({"text": [f"c{i}" for i in range(3 * MAX_CODES)]}, [0, 1, 1] * MAX_CODES),
+        "largest numbers": ({"wild": wild, "tiny": tiny}, wild > 0),
+    }
+
+
+LIMITS = at_the_limits()
+
+
+@pytest.mark.parametrize("limit", LIMITS)
+def test_at_the_limits_of_a_stream_it_still_predicts_and_explains(make, limit):
+    (rows, labels), learner = LIMITS[limit], make()
+    learner.learn_many(rows, labels)
+    proba = learner.predict_proba_many(rows)
+    assert proba.min() >= 0
+    assert np.allclose(proba.sum(axis=1), 1)
+    explanation = learner.explain()
+    assert 0 <= sum(explanation.importance.values()) <= 1 + 1e-6
+    assert all(0 <= r.coverage <= 1 and 0 <= r.accuracy <= 1 for r in explanation.rules)
+
+
+def test_fields_and_classes_that_only_other_models_have_met_change_no_explanation(make):
+    learner = make()
+    learner.learn_many(ROWS, LABELS)
+    shared = copy.deepcopy(learner.schema)
+    shared.features += [Feature("foreign number", False), Feature("foreign text", True)]
+    shared.features[shared.positions["country"]].code("JP")
+    shared.class_code("foreign")
+    assert learner.describe(learner.state, shared) == learner.explain()
+    assert learner.describe(learner.new_state(), shared).rules == []
+
+
+@pytest.mark.parametrize("type_name", sorted(TYPES.keys() - WITHOUT_RULES - {"auto"}))
+@pytest.mark.parametrize("least", [0, 1_000_000])
+def test_every_learner_spells_a_rule_alike(type_name, least):
+    rng, learner = np.random.default_rng(0), TYPES[type_name]()
+    attempts, french = least + rng.integers(3, size=6000), rng.random(6000) < 0.4
+    country = np.where(french, "FR", rng.choice(["DE", "US", "JP"], 6000))
+    learner.learn_many({"country": country, "attempts": attempts}, french & (attempts > least))
+    conditions = [rule.condition for rule in learner.explain().rules if rule.label]
+    assert conditions[0] == f"attempts > {least} and country = FR"
+
+
+def test_labels_are_spelt_as_in_json(make_model):
+    learner = make_model()
+    learner.learn_many(*easy_stream(3000))
+    lines = " ".join(line for lines in learner.explain().sections.values() for line in lines)
+    assert "True" not in lines
+    assert "False" not in lines
 
 
 def test_a_misspelt_parameter_is_named(make):

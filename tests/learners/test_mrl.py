@@ -59,7 +59,7 @@ def test_a_concept_that_returns_is_recalled_by_its_number():
     predictions = learner.predict_learn_many(columns, labels)
     explanation = learner.explain()
     assert explanation.recalls == 1
-    line = explanation.sections["stored contexts"][explanation.recalled - 1]
+    line = explanation.sections["Stored contexts"][explanation.recalled - 1]
     assert line.startswith(f"context {explanation.recalled} (in use)")
     assert "mostly by x1" in line
     first, again = slice(1530, 1730), slice(4530, 4730)
@@ -70,7 +70,7 @@ def test_concepts_that_never_return_are_never_recalled_and_the_stalest_make_way(
     learner = Mrl(contexts=3)
     learner.learn_many(*concepts(range(6), noise=0.05)[:2])
     assert gauges(learner)["recalls"] == 0
-    lines = learner.explain().sections["stored contexts"]
+    lines = learner.explain().sections["Stored contexts"]
     assert len(lines) == 3
     assert {line.split("mostly by ")[1][:2] for line in lines} <= {"x2", "x3", "x4", "x5"}
 

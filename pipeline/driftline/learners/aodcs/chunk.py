@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, I32, F64x2, Flags, U8x2, grown
+from driftline.kernels.arrays import F64, I32, F64x2, Flags, U8x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
+from driftline.learners.parts.tables import extended
 
 BINS = 32
 UNBINNED = BINS - 1
@@ -36,9 +37,9 @@ def new_chunk(size: int) -> Chunk:
 def grow_chunk(chunk: Chunk, categorical: Flags) -> None:
     if (width := len(categorical)) > len(chunk.categorical):
         chunk.categorical = categorical
-        chunk.values = grown(chunk.values, (width, len(chunk.labels)), np.nan)
-        chunk.bins = grown(chunk.bins, (width, len(chunk.labels)), UNBINNED)
-        chunk.edges = grown(chunk.edges, (width, BINS), np.nan)
+        chunk.values = extended(chunk.values, (width, len(chunk.labels)), np.nan)
+        chunk.bins = extended(chunk.bins, (width, len(chunk.labels)), UNBINNED)
+        chunk.edges = extended(chunk.edges, (width, BINS), np.nan)
 
 
 @inlined

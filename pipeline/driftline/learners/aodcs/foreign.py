@@ -76,10 +76,8 @@ class ForeignExperts:
             else:
                 self._run_between_fits(pool, x, block, proba)
             for seat in np.flatnonzero(pool.fitted_at == pool.chunk.seen):
-                pool.kept_values[seat], pool.kept_labels[seat] = (
-                    pool.chunk.values,
-                    pool.chunk.labels,
-                )
+                pool.kept_values[seat] = pool.chunk.values
+                pool.kept_labels[seat] = pool.chunk.labels
 
     def _run_between_fits(self, pool: Pool, x: F64x2, steps: Steps, proba: F64x2) -> None:
         evaluation, rows = pool.evaluation, x[steps.rows]

@@ -165,12 +165,8 @@ def fit_tree(forest: Forest, seat: int, chunk: Chunk) -> None:
     """Grow a tree on the chunk, a level at a time."""
     for row in range(filled(chunk)):
         forest.rows[row] = row
-    forest.starts[0], forest.stops[0], forest.sizes[seat], forest.depths[seat] = (
-        0,
-        filled(chunk),
-        1,
-        0,
-    )
+    forest.starts[0], forest.stops[0] = 0, filled(chunk)
+    forest.sizes[seat], forest.depths[seat] = 1, 0
     for node in range(len(forest.starts)):
         if node == forest.sizes[seat]:
             break

@@ -33,11 +33,22 @@ class AoDcs(Learner[Pool]):
 
     From "Dynamic Classifier Selection for Effective Mining from Noisy Data Streams".
 
+    - `chunk_size`: the rows that one expert is fitted to.
+    - `experts`: how many past chunks keep their expert.
+    - `evaluation_size`: how many of the latest rows judge the experts; at most a chunk is used.
+    - `selection`: the paper's rule, or one of the three that it is compared with.
+    - `intervals`: into how many subsets of equal size a numeric feature splits those rows.
+    - `fits_per_chunk`: how often the draft is refitted in the course of a chunk.
+    - `max_depth`: of each tree.
+    - `caution`: how far a split's gain must exceed that of a random one. More gives smaller trees.
+    - `leaf_memory`: the share of its class counts that a leaf of the draft keeps at each row.
+    - `base`: in Python, a classifier with `fit` and `predict` to use instead of the compiled tree.
+
     >>> amounts = [(7 * i) % 100 for i in range(300)]
     >>> model = AoDcs(chunk_size=100)
     >>> model.learn_many({"amount": amounts}, [amount >= 80 for amount in amounts])
     >>> [(rule.condition, rule.label) for rule in model.explain().rules]
-    [('amount <= 79.5', False), ('amount > 79.5', True)]
+    [('amount <= 79', False), ('amount > 79', True)]
     """
 
     type_name = "aodcs"
@@ -45,23 +56,16 @@ class AoDcs(Learner[Pool]):
 
     chunk_size: Annotated[int, Meta(ge=2, le=20_000)] = 1000
     experts: Annotated[int, Meta(ge=1, le=63)] = 11
-    """How many past chunks keep their expert."""
     evaluation_size: Annotated[int, Meta(ge=1, le=20_000)] = 250
-    """How many of the latest rows judge the experts; at most a chunk is used."""
     selection: Literal["attribute-oriented", "majority-vote", "best-single", "local-accuracy"] = (
         "attribute-oriented"
     )
     intervals: Annotated[int, Meta(ge=1, le=UNBINNED)] = 12
-    """Into how many subsets, of equal size, a numeric feature splits the evaluation set."""
     fits_per_chunk: Annotated[int, Meta(ge=1, le=100)] = 2
-    """How often the draft is refitted in the course of a chunk."""
     max_depth: Annotated[int, Meta(ge=1, le=64)] = 12
     caution: Annotated[float, Meta(ge=0, le=1000)] = 7.0
-    """How far a split's gain must exceed that of a random one. More gives smaller trees."""
     leaf_memory: Annotated[float, Meta(ge=0, le=1)] = 0.8
-    """The share of its class counts that a leaf of the draft keeps when it learns a row."""
     base: Any = None
-    """In Python, a classifier with `fit` and `predict` to use instead of the compiled tree."""
 
     def __post_init__(self) -> None:
         if self.base is not None and not hasattr(self.base, "fit"):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from driftline.kernels.arrays import F32, F64, I32, F32x2, F32x3, grown
+from driftline.kernels.arrays import F32, F64, I32, F32x2, F32x3
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
 from driftline.learners.aodcs.chunk import BINS, UNBINNED, Chunk, bin_of
+from driftline.learners.parts.tables import extended
 
 RULES = ("attribute-oriented", "majority-vote", "best-single", "local-accuracy")
 ATTRIBUTE_ORIENTED, MAJORITY_VOTE, BEST_SINGLE, LOCAL_ACCURACY = range(len(RULES))
@@ -40,6 +41,7 @@ def new_evaluation(rule: str, size: int, seats: int, intervals: int) -> Evaluati
         intervals=intervals,
         right=np.zeros((size, seats), np.float32),
         overall=np.zeros(seats),
+        hits=np.zeros((0, BINS, seats)),
         votes=np.zeros(seats),
         scores=np.zeros(seats),
         distances=np.zeros(size),
@@ -49,8 +51,8 @@ def new_evaluation(rule: str, size: int, seats: int, intervals: int) -> Evaluati
 def grow_evaluation(evaluation: Evaluation, width: int) -> None:
     if width > len(evaluation.bins):
         evaluation.bins = np.zeros(width, np.int32)
-        evaluation.hits = grown(evaluation.hits, (width, BINS, len(evaluation.votes)))
-        evaluation.members = grown(evaluation.members, (width, BINS))
+        evaluation.hits = extended(evaluation.hits, (width, BINS, len(evaluation.votes)))
+        evaluation.members = extended(evaluation.members, (width, BINS))
 
 
 @inlined
@@ -128,9 +130,8 @@ def _score_by_neighbours(evaluation: Evaluation, chunk: Chunk) -> None:
     """Count each expert's hits on the nearest rows; of equally near rows, the newest."""
     distances = evaluation.distances[: chunk.seen - _first_row(evaluation, chunk)]
     for age in range(len(distances)):
-        distances[age] = _rank_distance(
-            evaluation, chunk, (chunk.seen - 1 - age) % len(chunk.labels)
-        )
+        slot = (chunk.seen - 1 - age) % len(chunk.labels)
+        distances[age] = _rank_distance(evaluation, chunk, slot)
     for _ in range(min(_LOCAL_NEIGHBOURS, len(distances))):
         nearest = 0
         for age in range(len(distances)):

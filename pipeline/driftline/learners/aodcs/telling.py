@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from driftline.drift.explanation import Explanation, Rule
-from driftline.events.schema import Feature, Schema
+from driftline.events.schema import Schema
 from driftline.kernels.arrays import F64, I32x2
 from driftline.kernels.compiler import kernel
 from driftline.learners.aodcs.chunk import UNBINNED, Chunk, filled
 from driftline.learners.aodcs.forest import Forest, next_node
 from driftline.learners.aodcs.pool import Pool
+from driftline.learners.parts.wording import Condition, Conjunction, Wording, importance
 
 _MOST_RULES = 8
-_MOST_FEATURES = 10
 _SMALLEST_SUBSET = 5
 
 
@@ -31,18 +31,18 @@ def selection_shares(pool: Pool) -> F64:
 def explain_pool(pool: Pool, schema: Schema) -> Explanation:
     if not pool.chunk.seen:
         return Explanation()
-    shares = selection_shares(pool)
-    explanation = Explanation(sections={"experts": _expert_lines(pool, schema, shares)})
+    shares, wording = selection_shares(pool), Wording(schema, pool.chunk.values.__getitem__)
+    explanation = Explanation(sections={"Experts": _expert_lines(pool, wording, shares)})
     if not pool.kept_labels.size:
-        explanation.rules = _rules(pool, schema, max(newest_first(pool), key=shares.item))
+        explanation.rules = _rules(pool, wording, max(newest_first(pool), key=shares.item))
         explanation.importance = _importance(pool.forest, schema, shares)
     return explanation
 
 
-def _expert_lines(pool: Pool, schema: Schema, shares: F64) -> list[str]:
+def _expert_lines(pool: Pool, wording: Wording, shares: F64) -> list[str]:
     evaluation, size, lines = pool.evaluation, len(pool.chunk.labels), []
     accuracies = evaluation.overall / min(pool.chunk.seen, len(evaluation.right))
-    domains = _domains(pool, schema)
+    domains = _domains(pool, wording)
     for seat in newest_first(pool):
         last = int(pool.fitted_at[seat])
         name = "draft" if seat == pool.draft else f"expert {last // size}"
@@ -53,7 +53,7 @@ def _expert_lines(pool: Pool, schema: Schema, shares: F64) -> list[str]:
     return lines
 
 
-def _domains(pool: Pool, schema: Schema) -> dict[int, str]:
+def _domains(pool: Pool, wording: Wording) -> dict[int, str]:
     """For each expert that is the best on some subset, the subset where it leads by most."""
     evaluation, seats = pool.evaluation, np.array(newest_first(pool))
     features, subsets = np.nonzero(evaluation.members >= _SMALLEST_SUBSET)
@@ -62,26 +62,23 @@ def _domains(pool: Pool, schema: Schema) -> dict[int, str]:
     domains = {}
     for rank in np.flatnonzero(leads.any(axis=1)):
         at = leads[rank].argmax()
-        where = _subset(pool, schema.features[features[at]], features[at], int(subsets[at]))
+        where = _subset(pool, wording, int(features[at]), int(subsets[at]))
         right, members = hits[rank, at], evaluation.members[features[at], subsets[at]]
         domains[int(seats[rank])] = f"; best where {where} ({right:.0f} of {members:.0f} right)"
     return domains
 
 
-def _subset(pool: Pool, feature: Feature, position: int, subset: int) -> str:
-    edges = pool.chunk.edges[position]
-    if feature.categorical:
-        return f"{feature.name} = {feature.category(edges[subset])}"
+def _subset(pool: Pool, wording: Wording, feature: int, subset: int) -> Condition:
+    edges, condition = pool.chunk.edges[feature].tolist(), wording.condition(feature)
+    if condition.feature.categorical:
+        condition.add(edges[subset], passed=True)
+        return condition
     first, stop = (-(-n * UNBINNED // pool.evaluation.intervals) for n in (subset, subset + 1))
-    return _interval(feature.name, edges[first - 1] if first else math.nan, edges[stop - 1])
-
-
-def _interval(name: str, low: float, high: float) -> str:
-    if math.isfinite(low) and math.isfinite(high):
-        return f"{low:.6g} < {name} <= {high:.6g}"
-    if math.isfinite(low):
-        return f"{name} > {low:.6g}"
-    return f"{name} <= {high:.6g}" if math.isfinite(high) else f"{name} is present"
+    if first and not math.isnan(edges[first - 1]):
+        condition.add(edges[first - 1], passed=False)
+    if not math.isnan(edges[stop - 1]):
+        condition.add(edges[stop - 1], passed=True)
+    return condition
 
 
 @kernel
@@ -95,7 +92,7 @@ def _count_leaves(forest: Forest, seat: int, chunk: Chunk, tallies: I32x2) -> No
         tallies[1, node] += chunk.labels[slot] == forest.label[seat, node]
 
 
-def _rules(pool: Pool, schema: Schema, seat: int) -> list[Rule]:
+def _rules(pool: Pool, wording: Wording, seat: int) -> list[Rule]:
     """The leaves that are right most often, with the best leaf of each class first."""
     forest, size = pool.forest, pool.forest.sizes[seat]
     tallies = np.zeros((2, size), np.int32)
@@ -108,42 +105,26 @@ def _rules(pool: Pool, schema: Schema, seat: int) -> list[Rule]:
     parents = {first: node for node, first in enumerate(children) if first != node}
     rules = []
     for leaf in leaves[:_MOST_RULES]:
-        tests = _conditions(forest, seat, leaf, parents, schema)
+        path = _path(forest, seat, leaf, parents, wording)
         coverage, accuracy = reached[leaf] / sum(reached), right[leaf] / reached[leaf]
-        label = schema.classes[labels[leaf]]
-        rules.append(Rule(" and ".join(tests.values()), label, coverage, accuracy, tuple(tests)))
+        rules.append(path.rule(labels[leaf], coverage, accuracy))
     return rules
 
 
-def _conditions(
-    forest: Forest, seat: int, node: int, parents: dict[int, int], schema: Schema
-) -> dict[str, str]:
-    """The tests between the root and a node, merged into one condition for each feature."""
-    paths: dict[int, list[tuple[float, bool]]] = {}
+def _path(
+    forest: Forest, seat: int, node: int, parents: dict[int, int], wording: Wording
+) -> Conjunction:
+    """The tests between the root and a node."""
+    path = Conjunction(wording)
     while node:
         passed = node not in parents
         node = parents[node - passed]
-        test = forest.high.item(seat, node), passed
-        paths.setdefault(forest.feature.item(seat, node), []).append(test)
-    features = schema.features
-    return {features[f].name: _condition(features[f], paths[f]) for f in reversed(paths)}
-
-
-def _condition(feature: Feature, tests: list[tuple[float, bool]]) -> str:
-    passed = [bound for bound, outcome in tests if outcome]
-    failed = [bound for bound, outcome in tests if not outcome]
-    if feature.categorical and passed:
-        return f"{feature.name} = {feature.category(passed[0])}"
-    if feature.categorical:
-        return " and ".join(f"{feature.name} != {feature.category(code)}" for code in failed)
-    if math.inf in failed:
-        return f"{feature.name} is missing"
-    return _interval(feature.name, max(failed, default=math.nan), min(passed, default=math.nan))
+        path[forest.feature.item(seat, node)].add(forest.high.item(seat, node), passed)
+    return path
 
 
 def _importance(forest: Forest, schema: Schema, shares: F64) -> dict[str, float]:
     """Each feature's gain in the trees, which count as much as they are chosen."""
     grown = np.arange(forest.gain.shape[1]) < forest.sizes[:, None]
     gains = np.bincount(forest.feature[grown], (forest.gain * shares[:, None])[grown])
-    top = np.argsort(-gains, kind="stable")[:_MOST_FEATURES]
-    return {schema.features[f].name: float(gains[f] / gains.sum()) for f in top if gains[f] > 0}
+    return importance(gains, schema)

@@ -1,32 +1,29 @@
 """What a FLORA learner believes, in words."""
 
-import math
-from collections import Counter
-
 import numpy as np
 
 from driftline.drift.explanation import Explanation, Rule
-from driftline.events.schema import Feature, Schema
-from driftline.kernels.arrays import F32
+from driftline.events.schema import Schema
+from driftline.events.values import as_text
 from driftline.learners.flora.items import ACCEPTED, FIRST_CONTEXT_BLOCK, POTENTIAL, Items
 from driftline.learners.flora.model import Model
 from driftline.learners.flora.window import CEILING, FLOOR
+from driftline.learners.parts.wording import Conjunction, Wording, importance
 
 MOST_RULES = 10
-MOST_FEATURES = 10
 ADES_FIRST = 0.03
 LEAST_GAIN = 0.05
 """A rule is told only if it accounts for this share of its class that no earlier rule did."""
 
 
 def explain(model: Model, schema: Schema) -> Explanation:
-    contexts = model.contexts
+    contexts, wording = model.contexts, _wording(model, schema)
     return Explanation(
-        rules=[_rule(model, item, schema) for item in _telling_items(model)],
+        rules=[_rule(model, item, wording) for item in _telling_items(model)],
         importance=_importance(model.items, schema),
         recalls=contexts.recalls,
         recalled=contexts.recalled or None,
-        sections={"Stored contexts": _contexts(model, schema)} if contexts.issued else {},
+        sections={"Stored contexts": _contexts(model, wording)} if contexts.issued else {},
     )
 
 
@@ -44,8 +41,9 @@ def description_sets(model: Model) -> dict[str, list[int]]:
 
 
 def rules_by_set(model: Model, schema: Schema) -> dict[str, list[Rule]]:
+    wording = _wording(model, schema)
     return {
-        name: [_rule(model, item, schema) for item in members]
+        name: [_rule(model, item, wording) for item in members]
         for name, members in description_sets(model).items()
     }
 
@@ -79,50 +77,33 @@ def _telling_items(model: Model) -> list[int]:
     return chosen
 
 
-def _rule(model: Model, item: int, schema: Schema) -> Rule:
+def _wording(model: Model, schema: Schema) -> Wording:
+    return Wording(schema, lambda feature: model.window.values[feature, : model.learned])
+
+
+def _rule(model: Model, item: int, wording: Wording) -> Rule:
     items, window = model.items, model.window
-    label, cover = items.label[item], items.cover[item]
+    label, cover = items.label.item(item), items.cover[item]
     matches = int.from_bytes((cover & window.live).tobytes()).bit_count()
     hits = int.from_bytes((cover & window.of_class[label]).tobytes()).bit_count()
-    tested = sorted(items.feature[item, : items.length[item]].tolist())
-    return Rule(
-        _condition(model, item, schema),
-        schema.classes[label],
-        coverage=matches / window.size,
-        accuracy=hits / max(matches, 1),
-        features=tuple(schema.features[feature].name for feature in tested),
+    return _literals(items, item, wording).rule(
+        label, matches / window.size, hits / max(matches, 1)
     )
 
 
-def _condition(model: Model, row: int, schema: Schema) -> str:
-    items = model.items
-    tested = items.feature[row, : items.length[row]].tolist()
-    literals = sorted(zip(tested, items.low[row].tolist(), items.high[row].tolist(), strict=False))
-    words = (_literal(schema.features[f], model.window.values[f], *ends) for f, *ends in literals)
-    return " and ".join(words) or "always"
-
-
-def _literal(feature: Feature, values: F32, low: float, high: float) -> str:
-    name, no_low, no_high = feature.name, low == float(FLOOR), high == float(CEILING)
-    if high == float(FLOOR):
-        return f"{name} is missing"
-    if feature.categorical:
-        return f"{name} = {feature.category(high)}"
-    if no_low and no_high:
-        return f"{name} is present"
-    if (values == np.floor(values)).all():
-        low, high = math.floor(low), math.floor(high)
-        if high - low == 1:
-            low = high
-    if no_low or no_high:
-        return f"{name} <= {_number(high)}" if no_low else f"{name} > {_number(low)}"
-    if _number(low) == _number(high):
-        return f"{name} = {_number(high)}"
-    return f"{_number(low)} < {name} <= {_number(high)}"
-
-
-def _number(value: float) -> str:
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+def _literals(items: Items, row: int, wording: Wording) -> Conjunction:
+    literals = Conjunction(wording)
+    for i in range(items.length[row]):
+        literal = literals[items.feature.item(row, i)]
+        low, high = items.low.item(row, i), items.high.item(row, i)
+        if high == float(FLOOR):
+            literal.missing = True
+            continue
+        if high != float(CEILING):
+            literal.add(high, passed=True)
+        if low != float(FLOOR) and not literal.feature.categorical:
+            literal.add(low, passed=False)
+    return literals
 
 
 def _importance(items: Items, schema: Schema) -> dict[str, float]:
@@ -132,19 +113,17 @@ def _importance(items: Items, schema: Schema) -> dict[str, float]:
     parts = (positions < items.length[accepted, None]) / (positions + 1)
     votes = np.maximum(items.weight[accepted], 0) * items.hits[accepted]
     totals = np.bincount(items.feature[accepted].ravel(), (parts * votes[:, None]).ravel())
-    if not totals.any():
-        return {}
-    shares = Counter(dict(enumerate((totals / totals.sum()).tolist()))).most_common(MOST_FEATURES)
-    return {schema.features[feature].name: share for feature, share in shares if share > 0}
+    return importance(totals, schema)
 
 
-def _contexts(model: Model, schema: Schema) -> list[str]:
+def _contexts(model: Model, wording: Wording) -> list[str]:
     items, contexts, lines = model.items, model.contexts, []
     for number, place in sorted((n, p) for p, n in enumerate(contexts.numbers.tolist()) if n):
         start = (FIRST_CONTEXT_BLOCK + place) * items.capacity
         line = f"context {number}{' (latest)' if number == contexts.current else ''}"
         if contexts.headlines[place] >= 0:
             row = start + contexts.headlines[place]
-            line += f": {schema.classes[items.label[row]]} if {_condition(model, row, schema)}"
+            label = wording.schema.classes[items.label[row]]
+            line += f": {as_text(label)} if {_literals(items, row, wording)}"
         lines.append(line)
     return lines

@@ -45,6 +45,7 @@ class Flora(Learner[Model]):
     - `tolerance`: the share of a blind guess's errors that an accepted item may make: 0.8, or
       none as published.
     - `learning_rate`: how far one example moves the weights.
+    - `seed`: for the search.
 
     >>> model = Flora(preset="paper", window=10)
     >>> model.learn_many([{"sky": "grey"}, {"sky": "blue"}, {"sky": "blue"}], ["wet", "dry", "dry"])
@@ -122,11 +123,18 @@ class Flora(Learner[Model]):
 
 @dataclass(kw_only=True, eq=False)
 class Flora2(Flora):
-    """FLORA with a window that shrinks when drift is suspected.
+    """FLORA with a window that shrinks when drift is suspected (Widmer and Kubat, 1996).
 
     - `drift_threshold`: how many standard errors above the usual the recent error must be.
     - `low_coverage`, `high_coverage`, `acceptable_accuracy`: the paper's lc, hc and p.
     - `history`: how many predictions the paper's accuracy is taken over.
+
+    >>> sky = np.random.default_rng(0).choice(["grey", "blue"], 1100)
+    >>> model = Flora2()
+    >>> model.learn_many({"sky": sky[:1000]}, sky[:1000] == "grey")
+    >>> model.learn_many({"sky": sky[1000:]}, sky[1000:] == "blue")
+    >>> model.gauges(model.state)["window"] < model.window
+    True
     """
 
     type_name = "flora2"
@@ -149,9 +157,16 @@ class Flora2(Flora):
 
 @dataclass(kw_only=True, eq=False)
 class Flora3(Flora2):
-    """FLORA2 that stores the concepts of stable contexts, and recalls them.
+    """FLORA2 that stores and recalls the concepts of stable contexts (Widmer and Kubat, 1996).
 
     - `contexts`: how many to keep. The one unused for longest makes room.
+
+    >>> sky = np.random.default_rng(0).choice(["grey", "blue"], 2000)
+    >>> model = Flora3()
+    >>> for wet in ("grey", "blue", "grey"):
+    ...     model.learn_many({"sky": sky}, sky == wet)
+    >>> model.explain().recalled
+    1
     """
 
     type_name = "flora3"
@@ -168,9 +183,9 @@ class Flora3(Flora2):
 
 @dataclass(kw_only=True, eq=False)
 class Flora4(Flora3):
-    """FLORA3 that judges items by confidence intervals, and so bears noise.
+    """FLORA3 that bears noise, by judging items with intervals (Widmer and Kubat, 1996).
 
-    - `confidence`: the level of the intervals, the paper's mu. They stand in for `tolerance`.
+    - `confidence`: the level of those intervals, the paper's mu. They stand in for `tolerance`.
 
     >>> random = np.random.default_rng(0)
     >>> amounts, countries = random.integers(500, size=5000), random.choice(["FR", "DE"], 5000)

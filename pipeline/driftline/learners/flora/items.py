@@ -11,8 +11,9 @@ from driftline.kernels.arrays import F32, I16, I32, U8, U64, F32x2, I16x2, U64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
-from driftline.learners.flora.bits import NONE, WORD, bit, greater, less, lowest, put, shared
+from driftline.learners.flora.bits import NONE, ONE, WORD, bit, greater, less, lowest, put, shared
 from driftline.learners.flora.window import Window
+from driftline.learners.parts.tables import extended
 
 FREE, POTENTIAL, ACCEPTED = range(3)
 """An item's standing. The accepted items of the default class are NDES, and the others ADES."""
@@ -65,10 +66,9 @@ def grow_items(items: Items, capacity: int, features: int, window_words: int) ->
         items.cover = grown(items.cover, (capacity, window_words))
         items.used = grown(items.used, capacity // WORD)
         items.accepted = grown(items.accepted, capacity // WORD)
-    if items.lows.shape != (features, capacity):
-        items.testing = grown(items.testing, (features, capacity // WORD))
-        items.lows = grown(items.lows, (features, capacity))
-        items.highs = grown(items.highs, (features, capacity))
+    items.testing = extended(items.testing, (features, capacity // WORD))
+    items.lows = extended(items.lows, (features, capacity))
+    items.highs = extended(items.highs, (features, capacity))
 
 
 @inlined
@@ -97,7 +97,7 @@ def note_matches(items: Items, matched: U64, slot: int) -> None:
         left = matched[word]
         while left:
             cover[word * WORD + lowest(left), column] |= bit(slot)
-            left &= left - np.uint64(1)
+            left &= left - ONE
 
 
 @inlined

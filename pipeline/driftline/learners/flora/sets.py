@@ -67,7 +67,8 @@ def review_as_published(model: Model) -> None:
     """A review with class frequencies from the whole stream, which keeps the sets minimal."""
     items, window = model.items, model.window
     for label in range(len(model.bias)):
-        interval = wilson(model.class_totals[label], model.learned, model.z)
+        # As integers, the interval's product of two counts would overflow on a long stream.
+        interval = wilson(float(model.class_totals[label]), float(model.learned), model.z)
         model.rate_low[label], model.rate_high[label] = interval
     for item in range(items.capacity):
         if items.standing[item] != FREE:

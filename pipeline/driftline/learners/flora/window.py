@@ -6,6 +6,7 @@ from driftline.kernels.arrays import F32, I16, I64, U64, F32x2, U64x2, grown
 from driftline.kernels.compiler import inlined
 from driftline.kernels.state import State
 from driftline.learners.flora.bits import WORD, put
+from driftline.learners.parts.tables import extended
 
 MISSING = np.float32(-3e38)
 """Stands for a missing cell. It lies below every number, where only `is missing` matches it."""
@@ -39,9 +40,8 @@ def new_window(limit: int) -> Window:
 
 
 def grow_window(window: Window, features: int, classes: int) -> None:
-    if features > len(window.values):
-        window.values = grown(window.values, (features, len(window.labels)), MISSING)
-    window.of_class = grown(window.of_class, (classes, len(window.live)))
+    window.values = extended(window.values, (features, len(window.labels)), MISSING)
+    window.of_class = extended(window.of_class, (classes, len(window.live)))
     window.class_counts = grown(window.class_counts, classes)
 
 

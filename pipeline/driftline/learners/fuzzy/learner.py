@@ -1,6 +1,5 @@
 """The fuzzy pattern tree as a learner, and as an expression."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -26,6 +25,8 @@ from driftline.learners.fuzzy.patterns import (
 from driftline.learners.fuzzy.trials import Trials
 from driftline.learners.parts.lanes import LANES
 from driftline.learners.parts.scaling import Scaler
+from driftline.learners.parts.tables import extended
+from driftline.learners.parts.wording import importance, number
 
 _TREES_TOLD = 8
 
@@ -43,11 +44,12 @@ class FuzzyPatternTree(Learner[Forest]):
     - `interval`: how many examples pass between two revisions.
     - `significance`: the t-statistic that a neighbour needs.
     - `max_terms`: the most terms in one tree.
+    - `seed`: for the choice of neighbours.
 
     >>> tree = FuzzyPatternTree()
     >>> colours = ["red", "green", "blue"] * 200
     >>> tree.learn_many({"colour": colours}, [colour == "blue" for colour in colours])
-    >>> tree.explain().sections["expressions"]
+    >>> tree.explain().sections["Expressions"]
     ['true: colour = blue']
     """
 
@@ -58,7 +60,7 @@ class FuzzyPatternTree(Learner[Forest]):
     interval: Annotated[int, Meta(ge=1, le=10**9)] = 50
     significance: Annotated[float, Meta(ge=0, le=100)] = 2.32
     max_terms: Annotated[int, Meta(ge=1, le=64)] = 12
-    seed: Annotated[int, Meta(ge=0, le=2**62)] = 0
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
     def new_state(self) -> Forest:
         nodes, padded = 2 * self.max_terms - 1, -(-self.window // (2 * LANES)) * 2 * LANES
@@ -85,29 +87,27 @@ class FuzzyPatternTree(Learner[Forest]):
     def grow(self, state: Forest, categorical: Flags, classes: int) -> None:
         patterns, trials, known = state.patterns, state.trials, len(state.counts)
         state.scaler.grow(categorical)
-        if len(categorical) > len(trials.cells):
-            trials.cells = grown(trials.cells, (len(categorical), len(trials.term)), np.nan)
+        trials.cells = extended(trials.cells, (len(categorical), len(trials.term)), np.nan)
         if classes > known:
             for name in ("counts", "coverage", "accuracy"):
                 setattr(state, name, grown(getattr(state, name), classes))
-            patterns.nodes = grown(patterns.nodes, (classes, *patterns.nodes.shape[1:]))
+            patterns.nodes = extended(patterns.nodes, (classes, *patterns.nodes.shape[1:]))
             patterns.sizes = grown(patterns.sizes, classes, 1)
             patterns.nodes[known:2, 0, START] = 0.5
 
     def describe(self, state: Forest, schema: Schema) -> Explanation:
         common = np.argsort(-state.counts, kind="stable")[:_TREES_TOLD].tolist()
-        rules, importance = [], Counter[str]()
+        rules, weights = [], np.zeros(len(schema.features))
         trees = [1] if len(common) == 2 else common
         for tree in trees:
             text, shares = _expression(state.patterns, tree, schema)
             if shares:
                 quality = state.coverage.item(tree), state.accuracy.item(tree)
                 rules.append(Rule(text, schema.classes[tree], *quality, tuple(shares)))
-                importance.update({name: share / len(trees) for name, share in shares.items()})
+                weights[[schema.positions[name] for name in shares]] += list(shares.values())
         expressions = [f"{as_text(rule.label)}: {rule.condition}" for rule in rules]
-        return Explanation(
-            rules, dict(importance.most_common(16)), sections={"expressions": expressions}
-        )
+        sections = {"Expressions": expressions} if rules else {}
+        return Explanation(rules, importance(weights, schema), sections=sections)
 
     def gauges(self, state: Forest) -> dict[str, float]:
         sizes = state.patterns.sizes
@@ -125,9 +125,8 @@ class _Phrase(NamedTuple):
 
 def _expression(patterns: Patterns, tree: int, schema: Schema) -> _Phrase:
     stack: list[_Phrase] = []
-    for kind, feature, start, slope, weight in patterns.nodes[
-        tree, : patterns.sizes[tree]
-    ].tolist():
+    nodes = patterns.nodes[tree, : patterns.sizes[tree]].tolist()
+    for kind, feature, start, slope, weight in nodes:
         if kind == CONSTANT:
             stack.append(_Phrase(f"{start:g}", {}))
         elif kind in (RAMP, CATEGORY):
@@ -135,8 +134,9 @@ def _expression(patterns: Patterns, tree: int, schema: Schema) -> _Phrase:
             if kind == CATEGORY:
                 text = f"{about.name} {'=' if slope > 0 else '!='} {about.category(start)}"
             else:
-                low, high = sorted((start, start + 1 / slope))
-                text = f"{about.name} is {'high' if slope > 0 else 'low'} [{low:.4g}, {high:.4g}]"
+                ends = sorted((start, start + 1 / slope))
+                low, high = (number(end, spread=ends[1] - ends[0]) for end in ends)
+                text = f"{about.name} is {'high' if slope > 0 else 'low'} [{low}, {high}]"
             stack.append(_Phrase(text, {about.name: 1.0}))
         else:
             stack[-2:] = [_joined(stack[-2], stack[-1], kind, weight)]

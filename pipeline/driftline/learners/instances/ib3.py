@@ -154,6 +154,12 @@ class Ib3(Learner[Cases]):
 
     From Aha, Kibler and Albert, "Instance-Based Learning Algorithms", 1991.
 
+    - `capacity`: the most cases kept. When they are reached, the least proven one makes way.
+    - `accept_z`, `drop_z`: the widths of the intervals that accept a case, and that drop it.
+    - `frequency_limit`: a class's frequency counts as at most this, and at least an even share of
+      the rest. Under the paper's 1, only a rare class's cases are accepted, and flag everything.
+    - `seed`: for the case that judges an example while none is acceptable.
+
     >>> amounts = [(7 * i) % 100 for i in range(300)]
     >>> model = Ib3()
     >>> model.learn_many({"amount": amounts}, [amount >= 50 for amount in amounts])
@@ -165,12 +171,9 @@ class Ib3(Learner[Cases]):
     step = staticmethod(step)
 
     capacity: Annotated[int, Meta(ge=2, le=100_000)] = 1000
-    """The most cases kept. When they are reached, the least proven one makes way."""
     accept_z: Annotated[float, Meta(gt=0, le=10)] = 1.645
     drop_z: Annotated[float, Meta(gt=0, le=10)] = 1.15
     frequency_limit: Annotated[float, Meta(ge=0.5, le=1)] = 0.7
-    """A class's frequency counts as at most this, and at least an even share of the rest. Under
-    the paper's 1, only the cases of a rare class are ever accepted, and they flag everything."""
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
     def new_state(self) -> Cases:

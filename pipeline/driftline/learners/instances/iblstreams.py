@@ -159,6 +159,14 @@ class IblStreams(Learner[Neighbourhood]):
     From Shaker and Hüllermeier, "IBLStreams: a system for instance-based classification and
     regression on data streams", 2012.
 
+    - `capacity`: the most cases kept.
+    - `neighbours`: how many vote at first.
+    - `weighting`: how a neighbour's vote falls with its distance.
+    - `kernel_width`: the first width of the Gaussian or exponential weighting.
+    - `adaptive`: whether to tune that width or, under the other weightings, `neighbours`.
+    - `warm_up`: no example is edited out until so many have been learned.
+    - `seed`: for the places that a purge thins.
+
     >>> amounts = [(7 * i) % 100 for i in range(300)]
     >>> model = IblStreams()
     >>> model.learn_many({"amount": amounts}, [amount >= 50 for amount in amounts])
@@ -171,14 +179,10 @@ class IblStreams(Learner[Neighbourhood]):
 
     capacity: Annotated[int, Meta(ge=NEIGHBOURHOOD, le=100_000)] = 5000
     neighbours: Annotated[int, Meta(ge=1, le=_MOST)] = 16
-    """How many neighbours vote at first."""
     weighting: Literal["equal", "inverse", "linear", "gaussian", "exponential"] = "linear"
     kernel_width: Annotated[float, Meta(ge=1e-3, le=10)] = 0.5
-    """The first width of the Gaussian or exponential weighting."""
     adaptive: bool = True
-    """Whether to tune the kernel's width or, under the other weightings, `neighbours`."""
     warm_up: Annotated[int, Meta(ge=0, le=2**31)] = 1000
-    """No example is edited out until so many have been learned."""
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
     def new_state(self) -> Neighbourhood:

@@ -17,9 +17,9 @@ from driftline.learners.mrl.repository import grow_repository, new_repository
 from driftline.learners.mrl.step import FIRST_TRUST, step
 from driftline.learners.mrl.window import grow_window, new_window
 from driftline.learners.parts.scaling import Scaler
+from driftline.learners.parts.wording import importance
 
 _SCALE_HORIZON = 5000
-_MOST_FEATURES = 10
 _FEATURES_IN_A_LINE = 3
 
 
@@ -35,6 +35,12 @@ class Mrl(Learner[Memory]):
     After Lazarescu, "A Multi-Resolution Learning Approach to Tracking Concept Drift and Recurrent
     Concepts", 2005, which tracks a vector and gives no rule for classifying.
 
+    - `small_window`, `large_window`: their sizes. The large is at least twice the small.
+    - `neighbours`: at least so many instances of the large window vote. All of the small one do.
+    - `delay`: for how long a contradicted instance is kept; half the small window if not given.
+    - `threshold`: the evidence of change, in nats, that resets the windows. False alarms raise it.
+    - `contexts`: how many concepts the repository holds.
+
     >>> amounts = [(37 * i) % 100 for i in range(900)]
     >>> labels = [(amount >= 50) != (300 <= i < 600) for i, amount in enumerate(amounts)]
     >>> model = Mrl()
@@ -49,13 +55,9 @@ class Mrl(Learner[Memory]):
     small_window: Annotated[int, Meta(ge=4, le=1024)] = 32
     large_window: Annotated[int, Meta(ge=8, le=100_000)] = 1000
     neighbours: Annotated[int, Meta(ge=1, le=64)] = 12
-    """At least so many instances of the large window vote. All of the small one do."""
     delay: Annotated[int, Meta(ge=0, le=100_000)] | None = None
-    """For how long a contradicted instance is kept; half the small window if not given."""
     threshold: Annotated[float, Meta(gt=0, le=1e6)] = 3.5
-    """The evidence of change, in nats, that resets the windows. False alarms raise it."""
     contexts: Annotated[int, Meta(ge=1, le=64)] = 6
-    """How many concepts the repository holds."""
 
     def new_state(self) -> Memory:
         small, large = self.small_window, self.large_window
@@ -94,7 +96,7 @@ class Mrl(Learner[Memory]):
             importance=_importance(state, schema, state.large.examples.weights),
             recalls=state.recalls,
             recalled=state.recalled or None,
-            sections={"stored contexts": lines} if lines else {},
+            sections={"Stored contexts": lines} if lines else {},
         )
 
     def gauges(self, state: Memory) -> dict[str, float]:
@@ -110,9 +112,7 @@ class Mrl(Learner[Memory]):
 
 def _importance(state: Memory, schema: Schema, weights: F32) -> dict[str, float]:
     """Shares of the weight in a distance. A constant feature adds nothing, whatever its weight."""
-    shares = weights.astype(float) * (state.scaler.categorical | (state.scaler.inverse > 0))
-    top = np.argsort(-shares, kind="stable")[:_MOST_FEATURES]
-    return {schema.features[f].name: float(shares[f] / shares.sum()) for f in top if shares[f]}
+    return importance(weights * (state.scaler.categorical | (state.scaler.inverse > 0)), schema)
 
 
 def _concept_line(state: Memory, schema: Schema, shelf: int) -> str:

@@ -8,13 +8,14 @@ from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
 from driftline.learners.mrl.window import Window, grow_window, new_window, slot_at
 from driftline.learners.parts.neighbours import holds
+from driftline.learners.parts.tables import extended
 
 
 class Repository(State):
     """Concepts by shelf. The one that has been unused for longest makes way for a new one."""
 
     cells: F32x3
-    """Shelf by feature by instance, the newest instance first."""
+    """Feature by shelf by instance, the newest instance first."""
     labels: I32x2
     sizes: I32
     weights: F32x2
@@ -37,6 +38,8 @@ def new_repository(shelves: int, capacity: int, k: int) -> Repository:
     return Repository(
         labels=np.zeros((shelves, capacity), np.int32),
         sizes=np.zeros(shelves, np.int32),
+        weights=np.zeros((shelves, 0)),
+        relevance=np.zeros((shelves, 0)),
         rates=np.zeros(shelves),
         numbers=np.zeros(shelves, np.int64),
         left_at=np.zeros(shelves, np.int64),
@@ -48,9 +51,9 @@ def new_repository(shelves: int, capacity: int, k: int) -> Repository:
 def grow_repository(repository: Repository, width: int, classes: int) -> None:
     grow_window(repository.reader, width, classes, 1)
     shelves, capacity = repository.labels.shape
-    if width > repository.cells.shape[1]:
+    if width > len(repository.cells):
         absent = np.nan if repository.concepts else 0
-        repository.cells = grown(repository.cells, (shelves, width, capacity), absent)
+        repository.cells = extended(repository.cells, (width, shelves, capacity), absent)
         repository.weights = grown(repository.weights, (shelves, width))
         repository.relevance = grown(repository.relevance, (shelves, width), 1)
 
@@ -73,7 +76,7 @@ def shelve(repository: Repository, number: int, window: Window, before: int, rat
         slot = slot_at(window, age)
         if holds(examples, slot) and window.born[slot] < before:
             for feature in range(len(examples.cells)):
-                repository.cells[shelf, feature, size] = examples.cells[feature, slot]
+                repository.cells[feature, shelf, size] = examples.cells[feature, slot]
             repository.labels[shelf, size] = examples.labels[slot]
             size += 1
     copy_into(repository.weights[shelf], examples.weights)
@@ -88,7 +91,7 @@ def open_concept(repository: Repository, shelf: int) -> None:
     """Copy a concept into `reader`."""
     examples, size = repository.reader.examples, repository.sizes[shelf]
     for feature in range(len(examples.cells)):
-        copy_into(examples.cells[feature], repository.cells[shelf, feature][:size])
+        copy_into(examples.cells[feature], repository.cells[feature, shelf][:size])
     copy_into(examples.labels, repository.labels[shelf][:size])
     copy_into(examples.weights, repository.weights[shelf])
     for slot in range(len(examples.vacancy)):

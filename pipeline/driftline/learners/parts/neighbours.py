@@ -26,6 +26,7 @@ from driftline.learners.parts.lanes import (
     whole_lanes,
 )
 from driftline.learners.parts.scaling import Scaler
+from driftline.learners.parts.tables import extended
 
 MISMATCH = 2.0
 """What two random values of a standardised feature differ by, on average."""
@@ -65,7 +66,8 @@ class Examples(State):
     def grow(self, width: int) -> None:
         """Make room for more features, which the stored examples lack."""
         if width > len(self.cells):
-            self.cells = grown(self.cells, (width, len(self.labels)), np.nan if self.end else 0)
+            absent = np.nan if self.end else 0
+            self.cells = extended(self.cells, (width, len(self.labels)), absent)
             self.weights = grown(self.weights, width, 1)
 
 

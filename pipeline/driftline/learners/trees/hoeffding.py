@@ -25,7 +25,8 @@ class HoeffdingTree(Learner[Tree]):
     - `grace_period`: the fewest examples that a leaf learns between two attempts to split.
     - `delta`: the accepted chance of splitting on the wrong feature.
     - `tie_threshold`: once the bound is below this, the best split wins however close the next.
-    - `max_leaves`, `max_megabytes`: the tree stops growing at whichever comes first.
+    - `max_leaves`, `max_megabytes`: the tree stops growing at whichever comes first, but always
+      has room for four leaves.
 
     >>> tree = HoeffdingTree()
     >>> colours = ["red", "green", "blue"] * 200

@@ -1,0 +1,143 @@
+"""Rules and importance in words, spelt alike by every learner."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.drift.explanation import Rule
+from driftline.events.schema import Feature, Schema
+from driftline.events.values import LARGEST_NUMBER
+
+_MOST_FEATURES = 10
+_NAMED_CATEGORIES = 5
+_DIGITS, _MOST_DIGITS = 4, 15
+
+
+def importance(weights: NDArray[Any], schema: Schema) -> dict[str, float]:
+    """The heaviest features, each with its share of all the weight."""
+    top = np.argsort(-weights, kind="stable")[:_MOST_FEATURES].tolist()
+    total = float(weights.sum(dtype=np.float64))
+    return {schema.features[f].name: weights.item(f) / total for f in top if weights[f] > 0}
+
+
+def number(value: float, spread: float = math.inf) -> str:
+    """Four digits; more where the whole part needs them, or a feature's narrow `spread` does.
+
+    >>> number(0.123456), number(1800000000500.2), number(48.856613, spread=0.1)
+    ('0.1235', '1800000000500', '48.8566')
+    """
+    size = abs(value)
+    digits = _DIGITS + (int(math.log10(size) - math.log10(spread)) if size > spread > 0 else 0)
+    if size < 10**_MOST_DIGITS:
+        digits = max(digits, len(str(round(size))))
+    return f"{value + 0.0:.{min(digits, _MOST_DIGITS)}g}"
+
+
+class Sample(NamedTuple):
+    """Values that a numeric feature has had. They decide how its thresholds are spelt."""
+
+    values: NDArray[Any] = np.zeros(0)
+    whole: bool = False
+    spread: float = math.inf
+
+    @classmethod
+    def of(cls, cells: NDArray[Any]) -> "Sample":
+        values = cells[np.abs(cells) <= LARGEST_NUMBER]
+        if not len(values):
+            return cls()
+        whole = bool((values == np.floor(values)).all())
+        return cls(values, whole, float(values.max()) - float(values.min()))
+
+    def cut(self, threshold: float) -> tuple[str, bool]:
+        """A threshold's spelling, and whether it stands for "just below" that number."""
+        following = np.nextafter(self.values.dtype.type(threshold), np.inf)
+        if not self.whole and following in self.values:
+            return number(float(following), self.spread), True
+        return number(threshold, self.spread), False
+
+
+class Condition:
+    """All that a rule asks of one feature."""
+
+    def __init__(self, feature: Feature, sample: Sample | None = None) -> None:
+        self.feature, self.sample = feature, sample or Sample()
+        self.above, self.up_to = -math.inf, math.inf
+        self.codes = -1
+        """A bit set of the categories allowed. A negative one allows all but a few."""
+        self.missing = False
+
+    def add(self, threshold: float, passed: bool) -> None:
+        """Narrow it by the outcome of `x = threshold` for a category, or else `x <= threshold`."""
+        if self.feature.categorical:
+            self.codes &= 1 << int(threshold) if passed else ~(1 << int(threshold))
+        elif passed:
+            self.up_to = min(self.up_to, threshold)
+        elif threshold == math.inf:
+            self.missing = True
+        else:
+            self.above = max(self.above, threshold)
+
+    def __str__(self) -> str:
+        if self.missing or (self.above, self.up_to, self.codes) == (-math.inf, math.inf, -1):
+            return f"{self.feature.name} is {'missing' if self.missing else 'present'}"
+        return self._categories() if self.feature.categorical else self._interval()
+
+    def _interval(self) -> str:
+        name, above, up_to = self.feature.name, self.above, self.up_to
+        if self.sample.whole and above // 1 != up_to // 1:
+            above, up_to = float(np.floor(above)), float(np.floor(up_to))
+            above = up_to if up_to - above == 1 else above
+        if above == -math.inf:
+            high, short = self.sample.cut(up_to)
+            return f"{name} {'<' if short else '<='} {high}"
+        low, included = self.sample.cut(above)
+        if up_to == math.inf:
+            return f"{name} {'>=' if included else '>'} {low}"
+        high, short = self.sample.cut(up_to)
+        if low == high:
+            return f"{name} = {high}"
+        return f"{low} {'<=' if included else '<'} {name} {'<' if short else '<='} {high}"
+
+    def _categories(self) -> str:
+        excluded = self.codes < 0
+        codes, names = ~self.codes if excluded else self.codes, list[str]()
+        while codes and len(names) < _NAMED_CATEGORIES:
+            names.append(self.feature.category((codes & -codes).bit_length() - 1))
+            codes &= codes - 1
+        if len(names) == 1:
+            return f"{self.feature.name} {'!=' if excluded else '='} {names[0]}"
+        names += [f"+{codes.bit_count()} more"] if codes else []
+        return f"{self.feature.name} {'not in' if excluded else 'in'} {{{', '.join(names)}}}"
+
+
+class Wording:
+    """Spells the rules of one explanation. `cells` gives the values that a feature has had."""
+
+    def __init__(self, schema: Schema, cells: Callable[[int], NDArray[Any]]) -> None:
+        self.schema = schema
+        self._sample = cache(lambda position: Sample.of(cells(position)))
+
+    def condition(self, position: int) -> Condition:
+        feature = self.schema.features[position]
+        return Condition(feature, None if feature.categorical else self._sample(position))
+
+
+class Conjunction(dict[int, Condition]):
+    """Conditions by feature. They read in the features' order, however they were reached."""
+
+    def __init__(self, wording: Wording) -> None:
+        self._wording = wording
+
+    def __missing__(self, position: int) -> Condition:
+        return self.setdefault(position, self._wording.condition(position))
+
+    def __str__(self) -> str:
+        return " and ".join(str(self[position]) for position in sorted(self)) or "always"
+
+    def rule(self, label: int, coverage: float, accuracy: float) -> Rule:
+        names = tuple(self[position].feature.name for position in sorted(self))
+        return Rule(str(self), self._wording.schema.classes[label], coverage, accuracy, names)

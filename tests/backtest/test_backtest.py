@@ -144,6 +144,33 @@ def test_unreadable_cells_are_counted_with_the_fix_and_escape_codes_stay_text(tm
     assert "Recall of \\u001b[2J" in result.stdout
 
 
+@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+@pytest.mark.parametrize("first", ["a word", "numbers"])
+def test_a_field_is_learned_though_its_first_values_mislead(tmp_path, first, ending):
+    draws = np.random.default_rng(0).integers(0, 1000, 3000)
+    if first == "a word":
+        cells, labels = ["unknown", *draws[1:]], draws > 500
+    else:
+        cells, labels = [*draws[:1200] % 2, *np.array(list("ABCD"))[draws[1200:] % 4]], draws % 2
+    write(path := tmp_path / f"data.{ending}", [{"f": np.array(cells, str), "label": labels}])
+    assert backtest(path, *FLORA)["learners"]["flora4"]["accuracy"] > 0.9
+
+
+def test_zip_codes_are_categories(tmp_path):
+    draws = np.random.default_rng(0).integers(0, 6, 300)
+    path = save(tmp_path, "zip,label\n" + "".join(f"{90210 + n},{n == 3}\n" for n in draws))
+    driftline("backtest", path, *FLORA, "--report", tmp_path / "report.html")
+    assert "zip = 90213" in (tmp_path / "report.html").read_text()
+
+
+def test_a_misspelt_exclusion_and_a_label_of_measurements_are_noted(tmp_path):
+    path = save(tmp_path, "refund,price\n" + "".join(f"1,{n % 50}.5\n" for n in range(500)))
+    config = save(tmp_path, '[events]\nexclude = ["refnud"]', "config.toml")
+    notes = driftline("backtest", path, "--config", config, "--learner", "majority").stderr
+    assert re.search("events.exclude: .* no 'refnud'. Did you mean 'refund'", notes)
+    assert "The labels look like measurements" in notes
+
+
 def test_predictions_run_no_formula_and_keep_ordinary_labels(tmp_path):
     labels = ["=1+1", "@SUM(A1)", "-2+3", "-1", "+", "<=50K", "a, b", "end"]
     path = save(tmp_path, "x,label\n" + "".join(f'1,"{label}"\n' for label in labels))
@@ -156,7 +183,8 @@ def test_predictions_run_no_formula_and_keep_ordinary_labels(tmp_path):
     ("options", "message"),
     [
         ("data.csv --label frad", "no column 'frad' for the label. Did you mean 'fraud'"),
-        ("data.jsonl --label frad", "has a label in 'frad'. Did you mean 'fraud'"),
+        ("data.jsonl --label frad", "in 'frad' for the label. Did you mean 'fraud'"),
+        ("data.jsonl --config key.toml --label fraud", "in 'xx' for the key. Did you mean 'x'"),
         ("data.csv --learner flora5", "no learner type 'flora5'"),
         ("data.csv --predictions data.csv", "would be overwritten"),
         ("data.csv --predictions absent/out.csv", "Cannot write absent/out.csv"),
@@ -176,6 +204,7 @@ def test_a_usual_mistake_gets_its_cause_and_fix(tmp_path, monkeypatch, options, 
     save(tmp_path, "x,fraud\n", "header.csv")
     save(tmp_path, "x,price\n" + "".join(f"1,{n}.5\n" for n in range(2000)), "prices.csv")
     save(tmp_path, '[events]\ntime = "day"', "time.toml")
+    save(tmp_path, '[events]\nkey = "xx"', "key.toml")
     with pytest.raises(DriftlineError, match=message):
         backtest(*options.split(), "--learner", "majority")
     assert data.read_text() == content

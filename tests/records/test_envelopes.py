@@ -96,6 +96,16 @@ def test_a_decimal_without_its_schema_is_refused_and_never_a_category():
     assert one(change(after={"amount": amounts[1]}), types={"amount": "numeric"})[0] == "decimal"
 
 
+def test_decimals_that_never_need_padding_are_refused_too_and_short_words_are_not():
+    salaries = [base64(cents) for cents in range(150_000, 900_000, 7_919)]
+    assert not any("=" in salary for salary in salaries)
+    found = outcomes(decoder(), [change(after={"salary": salary}) for salary in salaries])
+    assert {outcome[0] for outcome in found[10:]} == {"decimal"}
+    words = "Visa", "AMEX", "iPad", "iPod", "iMac", "eBay", "cash", "A320", "x264", "WiFi"
+    rows = [{"kind": word} for word in words * 3]
+    assert outcomes(decoder(), [change(after=row) for row in rows]) == rows
+
+
 def test_base64_that_is_excluded_or_declared_text_is_no_decimal():
     record = change(after={"hash": "BOI=", "brand": "Visa"})
     assert one(record, exclude=["hash"]) == {"brand": "Visa"}

@@ -16,13 +16,11 @@ def explain(
     ] = None,
 ) -> None:
     """Print what the models believe now, and the latest drifts."""
-    from rich.console import Console
-
-    from driftline.cli.views import drifts_view, explanation_view, text
+    from driftline.cli.views import console, drifts_view, explanation_view, text
     from driftline.engine.keys import digests, shard_of
     from driftline.streaming.inspection import latest_reports, plain_errors, read_engine, started
 
-    settings, console = load_config(config), Console()
+    settings, screen = load_config(config), console()
     if key is not None and settings.events.key is None:
         raise ConfigError("This pipeline has one model, since events.key is not set. Drop --key.")
     with plain_errors(settings):
@@ -36,9 +34,9 @@ def explain(
             f"{settings.name} has seen no event{'' if key is None else f' with the key {key!r}'}."
         )
     whose = "" if model.key is None else f", key {model.key}"
-    console.print(text(f"{settings.name}{whose}: {model.states[0].events:,} events", "bold"))
+    screen.print(text(f"{settings.name}{whose}: {model.states[0].events:,} events", "bold"))
     for lane in engine.lanes:
         if not lane.baseline and (explanation := lane.explain(number)):
-            console.print(explanation_view(lane.name, explanation))
+            screen.print(explanation_view(lane.name, explanation))
     drifts = [drift for drift in engine.report().drifts if key in (None, drift.key)]
-    console.print(drifts_view(drifts))
+    screen.print(drifts_view(drifts))

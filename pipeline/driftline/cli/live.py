@@ -9,7 +9,7 @@ from rich.console import Console, Group
 from rich.live import Live
 
 from driftline.cli.stage import RATE, Stage
-from driftline.cli.views import drift_line, drifts_view, rules_view, scores_view, text
+from driftline.cli.views import drift_cells, drifts_view, rules_view, scores_view, text
 from driftline.drift.event import DriftEvent
 from driftline.engine.metrics import EngineReport
 from driftline.errors import ClusterError
@@ -33,7 +33,7 @@ def show(stage: Stage, stop: threading.Event, seconds: float | None) -> None:
     for report in _reports(stage, stop, seconds or _SECONDS_WITHOUT_TERMINAL):
         for drift in report.drifts:
             if drift not in told:
-                print(drift_line(drift).plain)
+                print(*drift_cells(drift), sep="  ")
         told = report.drifts
         print(text(_line(report)).plain, flush=True)
 

@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -25,6 +27,7 @@ app = typer.Typer(
     help="Predict on Kafka streams while they drift, and say what changed.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
@@ -34,12 +37,38 @@ for command in (*OFFLINE, *ON_KAFKA):
     app.command()(command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"driftline {version('driftline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     # Loading numba and decoding a batch make many objects and few cycles. Scanning them as often
     # as Python would takes a third of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        app(prog_name="driftline")
+        try:
+            app(prog_name="driftline")
+        finally:
+            sys.stdout.flush()  # a full disk shows only now
+    except OSError as error:
+        # Python flushes again as it exits, and would print that failure too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        where = f" ({error.filename})" if error.filename else ""
+        quiet = isinstance(error, BrokenPipeError)
+        sys.exit(1 if quiet else printable(f"Error: {error.strerror or error}{where}."))
     except DriftlineError as error:
         sys.exit("\n".join(map(printable, f"Error: {error}".split("\n"))))

@@ -14,10 +14,11 @@ def status(
 ) -> None:
     """Show a pipeline's workers, lag, last commit, snapshot age and scores."""
     import msgspec
-    from rich.console import Console
 
-    from driftline.cli.views import status_view
+    from driftline.cli.views import console, status_view
+    from driftline.events.values import printable
     from driftline.streaming.inspection import plain_errors, read_status
+    from driftline.streaming.onboarding.symptoms import symptoms
 
     settings = load_config(config)
     with plain_errors(settings):
@@ -25,4 +26,6 @@ def status(
     if as_json:
         echo(msgspec.json.encode(found))
     else:
-        Console().print(status_view(settings.name, found))
+        console().print(status_view(settings.name, found))
+    for symptom in symptoms(settings, found.reports):
+        echo(f"Warning: {printable(symptom)}", err=True)

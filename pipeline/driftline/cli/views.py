@@ -1,11 +1,12 @@
 """A running pipeline, laid out for a terminal."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 
-from rich.console import Group
+from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
@@ -17,10 +18,17 @@ from driftline.evaluation.backtest.summary import percent
 from driftline.events.values import as_text, printable
 from driftline.streaming.inspection import Status
 
+_UNWRAPPED = 10_000
+
 
 def text(words: object, style: str = "") -> Text:
     """Users' text stays text: it is no markup, and no escape code reaches the terminal."""
     return Text(printable(str(words)), style)
+
+
+def console() -> Console:
+    """A pipe or a file gets whole lines, for grep."""
+    return Console(width=None if sys.stdout.isatty() else _UNWRAPPED)
 
 
 def scores_view(engines: Sequence[EngineReport]) -> Table:
@@ -31,7 +39,7 @@ def scores_view(engines: Sequence[EngineReport]) -> Table:
     for name, baseline in {learner.name: learner.baseline for learner in learners}.items():
         scores = Scores.total(learner.scores for learner in learners if learner.name == name)
         shares = scores.recent_accuracy, scores.accuracy, scores.balanced_accuracy
-        kappa = "-" if scores.kappa is None else f"{scores.kappa:.3f}"
+        kappa = "-" if scores.kappa is None else f"{scores.kappa:z.3f}"
         table.add_row(text(name), *map(percent, shares), kappa, style="dim" if baseline else "")
     return table
 
@@ -46,15 +54,17 @@ def rules_view(rules: Iterable[Rule]) -> Table:
     return table
 
 
-def drift_line(drift: DriftEvent) -> Text:
+def drift_cells(drift: DriftEvent) -> tuple[str, str, str]:
     whose = "" if drift.key is None else f"[{drift.key}] "
     kind = "recovery" if drift.phase == "recovered" else drift.kind
-    return text(f"{drift.index:>10,}  {kind:<8}  {whose}{drift.summary}")
+    return f"{drift.index:>10,}", f"{kind:<8}", printable(f"{whose}{drift.summary}")
 
 
 def drifts_view(drifts: Sequence[DriftEvent]) -> Group:
-    lines = map(drift_line, drifts) if drifts else [text("  none so far")]
-    return Group(text(""), text("Latest drifts", "bold"), *lines)
+    grid = Table.grid(padding=(0, 2))
+    for drift in drifts:
+        grid.add_row(*map(text, drift_cells(drift)))
+    return Group(text(""), text("Latest drifts", "bold"), grid if drifts else text("  none so far"))
 
 
 def explanation_view(name: str, explanation: Explanation) -> Group:

@@ -1,6 +1,6 @@
 """Which fields of a record or a file are features."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -25,6 +25,17 @@ def role_fields(source: Source) -> list[str]:
     """The fields that hold the label, the id, the time and the model key."""
     named = source.label, source.id, source.time, source.key
     return [name for name in named if name is not None and name != RECORD_KEY]
+
+
+def unmatched(events: Events, names: Collection[str]) -> list[tuple[str, str]]:
+    """Each setting and entry of `include`, `exclude` and `types` that fits none of the names."""
+    named = {"include": events.include or [], "exclude": events.exclude, "types": events.types}
+    return [
+        (setting, pattern)
+        for setting, patterns in named.items()
+        for pattern in patterns
+        if pattern not in names and not any(matches(name, pattern) for name in names)
+    ]
 
 
 class Selection:

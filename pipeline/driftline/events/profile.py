@@ -36,7 +36,7 @@ class Field:
 
     @cached_property
     def words(self) -> list[str]:
-        return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", self.name)] or [""]
+        return _words(self.name)
 
     @cached_property
     def values(self) -> list[str]:
@@ -69,7 +69,7 @@ class Field:
     def kind(self) -> Literal["numeric", "categorical"]:
         if self.numbers is None:
             return "categorical"
-        is_code = self.words[-1] in _CODE_WORDS or any(re.match(r"0\d", v) for v in self.distinct)
+        is_code = is_named_as_code(self.name) or any(re.match(r"0\d", v) for v in self.distinct)
         return "categorical" if is_code and self._is_whole else "numeric"
 
     @property
@@ -122,6 +122,14 @@ class Field:
         if self.numbers is not None and _has_gulf(pairs, set(label.words) <= set(self.words)):
             return "its size alone gives the label away"
         return None
+
+
+def is_named_as_code(name: str) -> bool:
+    return _words(name)[-1] in _CODE_WORDS
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)] or [""]
 
 
 def fields_of(parts: list[Rows]) -> dict[str, Field]:

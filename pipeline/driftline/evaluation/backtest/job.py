@@ -14,7 +14,12 @@ from driftline.errors import ConfigError, InputError, suggest
 from driftline.evaluation.backtest import timeline
 from driftline.evaluation.backtest.predictions import PredictionsFile
 from driftline.evaluation.backtest.run import Backtest, Result
-from driftline.evaluation.backtest.setup import configure, without_ids_and_times
+from driftline.evaluation.backtest.setup import (
+    configure,
+    unknown_names,
+    with_codes_typed,
+    without_ids_and_times,
+)
 from driftline.evaluation.report.history import History
 from driftline.evaluation.report.page import render
 from driftline.events.files.base import DataFile, Spelling
@@ -59,7 +64,12 @@ class Job:
             if self.labels:
                 late = stack.enter_context(open_file(self.labels, self.spelling))
             config = configure(data, self.config, self.label, self.learners, late is not None)
-            batches, left_out = self._batches(data, late, config)
+            batches, left_out = data.rows(config.events), dict[str, str]()
+            if self.config is None:
+                batches, left_out = without_ids_and_times(batches)
+                data.unwanted = set(left_out)
+                batches, config = with_codes_typed(batches, config)
+            batches = self._in_time(batches, data, late, config)
             backtest = Backtest(config, self.label_delay)
             if self.predictions:
                 sheet = PredictionsFile(stack.enter_context(_writing(self.predictions)), config)
@@ -73,28 +83,25 @@ class Job:
             result = backtest.result()
             result.left_out = left_out
             result.skipped = data.notes() + (late.notes() if late else [])
+            result.misnamed = unknown_names(config.events, data)
             _check(result, data, config)
         if self.report and history:
             with _writing(self.report) as page:
                 page.write(render(self.file.name, result, history))
         return result
 
-    def _batches(
-        self, data: DataFile, late: DataFile | None, config: Config
-    ) -> tuple[Iterator[Rows], dict[str, str]]:
-        batches, left_out = data.rows(config.events), dict[str, str]()
-        if self.config is None:
-            batches, left_out = without_ids_and_times(batches)
-            data.unwanted = set(left_out)
+    def _in_time(
+        self, batches: Iterator[Rows], data: DataFile, late: DataFile | None, config: Config
+    ) -> Iterator[Rows]:
         if self.label_delay or config.events.time is None:
-            return timeline.numbered(batches), left_out
+            return timeline.numbered(batches)
         batches = timeline.timed(batches, config.events.time, str(data.path))
         if late is not None and config.labels is not None:
             time = config.labels.time or config.events.time
             source = spelt_as_in(late, replace(config.labels, time=time))
             labels = timeline.timed(late.rows(source), time, str(late.path))
             batches = timeline.merged(batches, timeline.in_time_order(labels, str(late.path)))
-        return batches, left_out
+        return batches
 
 
 def _check(result: Result, data: DataFile, config: Config) -> None:

@@ -1,17 +1,18 @@
 """The config of a backtest, from a config file, the options and the start of the data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from driftline.config import RECORD_KEY, Config, LearnerSpec, parse_config, read_document
-from driftline.errors import ConfigError
+from driftline.config import RECORD_KEY, Config, Events, LearnerSpec, parse_config, read_document
+from driftline.errors import ConfigError, suggest
+from driftline.events.fields import unmatched
 from driftline.events.files.base import DataFile
 from driftline.events.files.reader import guess_label, spelt_as_in
-from driftline.events.profile import fields_of, reason_to_leave_out
+from driftline.events.profile import Field, fields_of, is_named_as_code, reason_to_leave_out
 from driftline.events.rows import Column, Rows
 
 _SAMPLE_ROWS = 2000
@@ -66,23 +67,47 @@ def _spec(name: str, config: Config) -> LearnerSpec:
 
 def without_ids_and_times(batches: Iterator[Rows]) -> tuple[Iterator[Rows], dict[str, str]]:
     """The rows without the columns that would only drift, and why each of those was left out."""
-    head: list[Rows] = []
-    sample: list[Rows] = []
-    wanted = _SAMPLE_ROWS
-    while wanted and (rows := next(batches, None)):
-        head.append(rows)
-        part = rows.take(slice(wanted))
-        sample.append(Rows(part.size, {n: c for n, c in part.columns.items() if _is_suspect(c)}))
-        wanted -= part.size
+    batches, fields = _peek(batches, lambda _, column: _is_suspect(column))
     unknown = np.zeros(1, np.int64)
-    reasons = {n: reason_to_leave_out(f, unknown, None) for n, f in fields_of(sample).items()}
+    reasons = {name: reason_to_leave_out(field, unknown, None) for name, field in fields.items()}
     left_out = {name: reason for name, reason in reasons.items() if reason}
 
     def narrow(rows: Rows) -> Rows:
         rows.columns = {name: c for name, c in rows.columns.items() if name not in left_out}
         return rows
 
-    return map(narrow, chain(head, batches)), left_out
+    return map(narrow, batches), left_out
+
+
+def with_codes_typed(batches: Iterator[Rows], config: Config) -> tuple[Iterator[Rows], Config]:
+    """Whole numbers under a name such as `zip` or `store_id` are categories, as for `init`."""
+    batches, fields = _peek(batches, lambda name, _: is_named_as_code(name))
+    codes = {name: field.kind for name, field in fields.items() if field.kind == "categorical"}
+    events = replace(config.events, types=config.events.types | codes)
+    return batches, replace(config, events=events)
+
+
+def _peek(
+    batches: Iterator[Rows], examined: Callable[[str, Column], bool]
+) -> tuple[Iterator[Rows], dict[str, Field]]:
+    """All the rows still, and some of the columns of the first of them."""
+    head: list[Rows] = []
+    sample: list[Rows] = []
+    wanted = _SAMPLE_ROWS
+    while wanted and (rows := next(batches, None)):
+        head.append(rows)
+        part = rows.take(slice(wanted))
+        sample.append(Rows(part.size, {n: c for n, c in part.columns.items() if examined(n, c)}))
+        wanted -= part.size
+    return chain(head, batches), fields_of(sample)
+
+
+def unknown_names(events: Events, file: DataFile) -> list[str]:
+    """A sentence for each name in the config that fits no column. It may hide a leak."""
+    return [
+        f"events.{setting}: {file.path.name} has no {pattern!r}. {suggest(pattern, file.names)}"
+        for setting, pattern in unmatched(events, file.names)
+    ]
 
 
 def _is_suspect(column: Column) -> bool:

@@ -5,11 +5,14 @@ from typing import Any
 
 from driftline.engine.scores import Scores
 from driftline.evaluation.backtest.run import LearnerResult, Result
+from driftline.events.mixed import twin_name
+from driftline.events.values import as_number
 
 _RARE = 0.5
 """A class is rare below this fraction of an even share."""
 _MOST_RARE = 2
 _MOST_LISTED = 5
+_MOST_FRACTIONS = 20
 
 
 def as_json(result: Result) -> dict[str, Any]:
@@ -91,11 +94,13 @@ def notes(result: Result) -> list[str]:
     said = [f"Left out {name!r}, which is {why}." for name, why in result.left_out.items()]
     if said:
         said[-1] += " With --config, only the config chooses the columns."
-    said += result.skipped
+    said += result.misnamed + result.skipped
     for name, count in result.unreadable.most_common(_MOST_LISTED):
+        twin = twin_name(name, categorical=False)
+        fate = f"learned as {twin!r}" if twin in result.features else "read as missing"
         said.append(
             f"{name!r} is numeric, but text that is no number stands in {counted(count, 'cell')}, "
-            f'read as missing. Mend the file, or put {json.dumps(name)} = "categorical" under '
+            f'{fate}. Mend the file, or put {json.dumps(name)} = "categorical" under '
             "[events.types] in a config."
         )
     if (others := len(result.unreadable) - _MOST_LISTED) > 0:
@@ -108,9 +113,18 @@ def notes(result: Result) -> list[str]:
         )
     if len(result.classes) > max(result.labels / 2, _MOST_LISTED):
         said.append("Most labels stand only once. Name a column of categories with --label.")
+    elif sum(map(_is_fraction, result.classes)) > _MOST_FRACTIONS:
+        said.append(
+            "The labels look like measurements, and each value is a class of its own. "
+            "Name a column of categories with --label."
+        )
     if not result.features:
         said.append("There is no feature to learn from. Check the file's separator and columns.")
     return said
+
+
+def _is_fraction(name: str) -> bool:
+    return (number := as_number(name)) is not None and not number.is_integer()
 
 
 def _join_notes(result: Result) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from driftline.config import Events, Labels
-from driftline.errors import InputError
+from driftline.errors import InputError, suggest
 from driftline.events.files.base import DataFile, Spelling, Text
 from driftline.events.records.decoder import RecordDecoder
 from driftline.events.records.envelopes import Envelopes
@@ -59,6 +59,11 @@ class JsonLinesFile(DataFile):
                 assert rows.times is not None
                 rows.times = np.where(rows.times == 0, NO_TIME, rows.times) if source.time else None
                 yield rows
+        for role, name in decoder.complaints.absent.items():
+            raise InputError(
+                f"No row of {self.path} has a value in {name!r} for the {role}. "
+                + suggest(name, [known for known in self.names if known != name])
+            )
 
 
 def _lines(chunk: str) -> list[bytes]:

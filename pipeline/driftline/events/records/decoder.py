@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from driftline.config import RECORD_KEY, ClientSettings, Events, Labels
 from driftline.events.fields import Selection, role_fields
+from driftline.events.records.complaints import Complaints
 from driftline.events.records.envelopes import Envelopes
 from driftline.events.records.faults import faults
 from driftline.events.records.formats import parser
@@ -60,6 +61,7 @@ class _Batch:
 class RecordDecoder:
     def __init__(self, source: Events | Labels, registry: ClientSettings) -> None:
         self.needs_keys = RECORD_KEY in (source.id, source.key)
+        self.complaints = Complaints(source)
         self._source = source
         self._is_json = source.format == "json"
         self._parse = parser(source.format, registry)
@@ -88,6 +90,7 @@ class RecordDecoder:
             self._add_part(part, batch)
         self._shape.adapt(len(rest))
         batch.result.dead.sort()
+        self.complaints.note_dead_letters(batch.result.dead)
         return batch.result
 
     def _read(self, values: list[bytes | None], batch: _Batch) -> None:
@@ -142,7 +145,9 @@ class RecordDecoder:
         return name in self._features or name in self._roles
 
     def _add_part(self, positions: NDArray[np.intp], batch: _Batch) -> None:
-        rows = self._rows(self._cells(positions, batch), batch.timestamps[positions])
+        cells = self._cells(positions, batch)
+        self.complaints.note_cells(cells, len(positions))
+        rows = self._rows(cells, batch.timestamps[positions])
         sound = np.ones(rows.size, np.bool_)
         for faulty, reason, message in faults(rows, self._source):
             batch.result.dead += [

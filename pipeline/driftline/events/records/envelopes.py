@@ -18,6 +18,9 @@ _CHANGES = ("c", "r", "u")
 _REMOVALS = ("d", "t")
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,5}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=|)")
 _MOST_SUSPECTS = 1024
+_THREE_BYTES = re.compile(r"[A-Za-z0-9+/]{4}")
+_WORD = re.compile(r"[A-Z\d+/]+|[a-z]?[A-Z]?[a-z\d+/]+")  # VISA, visa, Visa, iPad
+_SCRAMBLED_VALUES = 4
 
 
 def envelope_of(source: Source) -> Envelope:
@@ -33,6 +36,8 @@ class Envelopes:
         self._kind = envelope_of(source)
         self._schemaless = source.format in ("json", "json-schema")
         self._decimals = {name for name, kind in self._types.items() if kind == "numeric"}
+        self._scrambled: dict[str, set[str] | None] = {}
+        """By field, its values in jumbled case. None once it has proved to be text."""
 
     def are_absent(self, names: frozenset[str]) -> bool:
         """Whether every record made of these fields is its own row."""
@@ -70,7 +75,9 @@ class Envelopes:
     def _refuse_hidden_decimals(self, row: dict[str, Any]) -> None:
         """Without its schema a decimal has no scale, and would pass for a category."""
         for name, cell in row.items():
-            if type(cell) is not str or not (cell.endswith("=") or name in self._decimals):
+            if type(cell) is not str or not (
+                cell.endswith("=") or name in self._decimals or self._is_scrambled(name, cell)
+            ):
                 continue
             used = name in self._features and self._types.get(name) != "categorical"
             if used and cell and _BASE64.fullmatch(cell) and as_number(cell) is None:
@@ -83,6 +90,22 @@ class Envelopes:
                     "to give its scale. Set decimal.handling.mode=double on the connector, or "
                     "exclude the field. If it is text, declare it categorical in events.types.",
                 )
+
+    def _is_scrambled(self, name: str, cell: str) -> bool:
+        """Amounts from 327.68 to 83,886.07 have no padding, and one alone may be a word: `Visa`.
+
+        A field that only ever holds four characters, often in jumbled case, holds no words.
+        """
+        if name not in self._scrambled and len(self._scrambled) < _MOST_SUSPECTS:
+            self._scrambled[name] = set()
+        if (values := self._scrambled.get(name)) is None:
+            return False
+        if not _THREE_BYTES.fullmatch(cell):
+            self._scrambled[name] = None
+            return False
+        if len(values) < _SCRAMBLED_VALUES and not _WORD.fullmatch(cell):
+            values.add(cell)
+        return len(values) == _SCRAMBLED_VALUES
 
 
 def is_connect(record: dict[str, Any]) -> bool:

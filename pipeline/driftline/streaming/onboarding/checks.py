@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from driftline.config import RECORD_KEY, Config, Events, Labels
 from driftline.errors import DriftlineError, suggest
-from driftline.events.fields import Selection, matches
+from driftline.events.fields import Selection, unmatched
 from driftline.events.profile import Field, fields_of, reason_to_leave_out
 from driftline.events.records.decoder import RecordDecoder
 from driftline.events.records.envelopes import envelope_of
@@ -163,12 +163,9 @@ def _check_features(
         )
         return
     yield Finding("ok", "features", f"{len(features):,} fields are features.")
-    named = {"include": events.include or [], "exclude": events.exclude, "types": events.types}
     warnings = [
         f"events.{setting}: no record has {pattern!r}. {suggest(pattern, fields)}"
-        for setting, patterns in named.items()
-        for pattern in patterns
-        if not any(matches(name, pattern) for name in fields)
+        for setting, pattern in unmatched(events, fields)
     ]
     label = fields.get(events.label) if events.label else None
     for field in features:

@@ -28,6 +28,7 @@ def test_the_tracker_follows_the_lighting_closely_and_promptly():
     figures = background_frame(runs=30).figures
     assert surely_above(figures["lead"], 1)
     assert figures["delay"].mean + 3 * figures["delay"].error < 6
+    assert figures["false changes"].mean < 1
 
 
 @pytest.mark.parametrize("scenario", ["hyperplane", "agrawal"])

@@ -256,6 +256,6 @@ def compile_kernels(engine: Engine) -> None:
         engine.report()
     # Some kernels of the monitors run only once they have a reference, and see it drift.
     codes = np.repeat(np.arange(2, dtype=np.int32), _ROWS_TO_DRIFT)
-    shifted = {"x": Column(codes + 0.5), "c": Column(texts=Coded(codes, ["a", "b"]))}
+    shifted = {"x": Column(codes.astype(np.float64)), "c": Column(texts=Coded(codes, ["a", "b"]))}
     for plan in engine.plans(Rows(len(codes), shifted)):
         engine.watch.run(plan)

@@ -10,6 +10,7 @@ from driftline.learners.auto.experts import EXPERTS
 from driftline.learners.auto.learner import Auto
 from driftline.learners.auto.pending import Pending, hold, release
 from driftline.learners.auto.softmax import quick_softmax
+from driftline.learners.auto.tickets import key_of, new_tickets
 from driftline.learners.parts.lanes import LANES
 from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages
 from tests.streams import DATA, needs_data
@@ -45,11 +46,11 @@ def noise(rng, size, width):
 @pytest.mark.parametrize(
     ("name", "prompt", "late"),
     [
-        ("elec2", 93.8, 78.5),
+        ("elec2", 94.2, 78.5),
         ("noaa_weather", 80.5, 79.5),
         ("bank_marketing", 91.6, 90.8),
         ("occupancy", 99.4, 95.7),
-        ("outdoor", 95.1, 56.4),
+        ("outdoor", 95.3, 58.8),
         ("ozone", 94.3, 90.0),
     ],
 )
@@ -147,6 +148,72 @@ def test_the_last_label_is_trusted_only_while_labels_are_prompt():
     assert accuracy(*play(columns, labels, delay=300), start=2000) > 0.66
 
 
+def few_distinct_rows():
+    """Labels in runs, and a hint that is right four times in five."""
+    rng = np.random.default_rng(13)
+    labels = np.cumsum(rng.random(12_000) < 0.025) % 2 == 1
+    hint = np.where(labels ^ (rng.random(12_000) < 0.2), "yes", "no")
+    return {"hint": hint, "side": rng.choice(["left", "right"], 12_000)}, labels
+
+
+@pytest.mark.parametrize(("delay", "least"), [(0, 0.96), (100, 0.78), (1000, 0.78)])
+@pytest.mark.parametrize("labelled", [1, 0.9])
+def test_equal_rows_do_not_disguise_how_late_labels_are(delay, least, labelled):
+    columns, labels = few_distinct_rows()
+    given = np.where(np.random.default_rng(14).random(len(labels)) < labelled, labels, None)
+    proba, y = play(columns, given, delay)
+    assert accuracy(proba[y >= 0], y[y >= 0], start=3000) > least
+
+
+def test_equal_rows_that_come_in_bursts_do_not_disguise_it_either():
+    (columns, labels), learner, said = few_distinct_rows(), Auto(), []
+    for start in range(400, len(labels), 20):
+        now, then = slice(start, start + 20), slice(start - 400, start - 380)
+        said += learner.predict_many({name: cells[now] for name, cells in columns.items()})
+        learner.learn_many({name: cells[then] for name, cells in columns.items()}, labels[then])
+    assert np.mean(said[-8000:] == labels[-8000:]) > 0.78
+
+
+WILD = {
+    "heavy tail": lambda cells, _: np.exp(3 * cells),
+    "low sentinel": lambda cells, absent: np.where(absent, -999, cells),
+    "high sentinel": lambda cells, absent: np.where(absent, 99_999.9, cells),
+}
+
+
+@pytest.mark.parametrize("kind", WILD)
+def test_wild_features_are_nearly_as_useful_as_plain_ones(kind):
+    rng = np.random.default_rng(15)
+    columns = noise(rng, 8000, 6)
+    labels, absent = sum(columns.values()) > 0, rng.random((6, 8000)) < 0.1
+    wild = {name: WILD[kind](columns[name], absent[j]) for j, name in enumerate(columns)}
+    if "sentinel" in kind:
+        columns = {name: np.where(abs(cells) < 99, cells, np.nan) for name, cells in wild.items()}
+    assert accuracy(*play(wild, labels), 2000) > accuracy(*play(columns, labels), 2000) - 0.03
+
+
+def test_a_passing_glitch_does_not_leave_features_read_by_rank():
+    columns = noise(np.random.default_rng(18), 20_000, 6)
+    labels = sum(columns.values()) > 0
+    for cells in columns.values():
+        cells[4000:4200] *= 1000
+    assert accuracy(*play(columns, labels), start=14_000) > 0.98
+
+
+def test_categories_that_matter_only_together_are_learned():
+    codes = np.random.default_rng(16).integers(3, size=(8, 3000))
+    columns = {f"c{j}": np.char.add("v", cells.astype(str)) for j, cells in enumerate(codes)}
+    assert accuracy(*play(columns, (codes[0] == codes[1]) | (codes[4] == 0)), start=1000) > 0.995
+
+
+def test_several_fields_of_hundreds_of_categories_add_up():
+    rng = np.random.default_rng(17)
+    codes, effects = rng.integers(500, size=(5, 20_000)), rng.normal(size=(5, 500))
+    columns = {f"c{j}": np.char.add("v", cells.astype(str)) for j, cells in enumerate(codes)}
+    labels = np.take_along_axis(effects, codes, axis=1).sum(axis=0) > 0
+    assert accuracy(*play(columns, labels), start=15_000) > 0.86
+
+
 def test_learning_history_equals_having_predicted_it():
     columns = noise(np.random.default_rng(8), 1500, 3)
     labels, taught, live = columns["x0"] * columns["x1"] > 0, Auto(), Auto()
@@ -163,18 +230,19 @@ def test_the_quick_softmax_agrees_with_the_exact_one():
 
 
 def waiting_room():
-    pending = Pending()
+    pending = Pending(tickets=new_tickets())
     pending.grow(2)
     return pending
 
 
 def hold_event(pending, number, learned):
-    hold(pending, np.array([number, 1.0]), np.full((2, LANES), number, np.float32), learned, 1.0)
+    opinions = np.full((2, LANES), number, np.float32)
+    hold(pending, key_of(np.array([number, 1.0])), opinions, learned, 1.0)
 
 
 def found(pending, number, learned):
     """Whether the event's own opinions come back, though a field has been added since."""
-    slot = release(pending, np.array([number, 1.0, np.nan]), learned)
+    slot = release(pending, key_of(np.array([number, 1.0, np.nan])), learned)
     assert slot < 0 or (pending.opinions[slot] == number).all()
     return slot >= 0
 

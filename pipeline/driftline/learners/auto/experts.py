@@ -23,9 +23,10 @@ from driftline.learners.auto.memory import (
 from driftline.learners.auto.nearby import Nearby, ask_nearby, weigh_features
 from driftline.learners.auto.network import Network, learn_network, predict_network
 from driftline.learners.auto.room import fitted, room_for
+from driftline.learners.auto.taming import observe_tame, review, review_is_due
 from driftline.learners.parts.lanes import LANES, splat, store
 from driftline.learners.parts.neighbours import fetch
-from driftline.learners.parts.scaling import Scaler, observe
+from driftline.learners.parts.scaling import Scaler
 
 
 class Expert(NamedTuple):
@@ -184,13 +185,16 @@ def learn_succession(experts: Experts, opinions: F32x2, y: int) -> None:
 def teach(experts: Experts, x: F64, y: int) -> None:
     """Every expert learns the row, after `run_models`."""
     memory, inputs, current = experts.memory, experts.inputs, experts.current_forest
-    encode(inputs, experts.scaler, x, np.bool_(True))
+    if inputs.novel:
+        encode(inputs, experts.scaler, x, np.bool_(True))
     learn_linear(experts.slow_linear, inputs, y)
     learn_linear(experts.fast_linear, inputs, y)
     learn_network(experts.network, inputs, y)
-    observe(experts.scaler, x)
+    observe_tame(inputs.taming, experts.scaler, x)
     surprise = min(max(1 - current.proba[y], 0.0), 1.0)
     remember(memory, x, y, surprise)
+    if review_is_due(memory.seen):
+        review(inputs.taming, experts.scaler, memory.examples)
     if notice_change(memory, surprise):
         current.credit = _REPLANTING * len(current.leaves)
         unsettle(experts.slow_linear, inputs)

@@ -31,6 +31,7 @@ from driftline.learners.auto.experts import (
 )
 from driftline.learners.auto.explaining import explain_experts
 from driftline.learners.auto.pending import Pending, expected_delay, hold, release
+from driftline.learners.auto.tickets import key_of, new_tickets
 from driftline.learners.base import Learner
 from driftline.learners.parts.lanes import load, splat, store
 from driftline.learners.steps import LEARN, PREDICT
@@ -54,7 +55,7 @@ class AutoState(State):
 @kernel
 def step(state: AutoState, x: F64, y: int, op: int, proba: F64) -> None:
     experts, pending, combiner = state.experts, state.pending, state.combiner
-    learned = experts.memory.seen
+    learned, key = experts.memory.seen, key_of(x)
     # With no prediction waiting, a label is not late: it is scored against the votes of now.
     prompt = (op & LEARN) != 0 and not pending.waiting
     run_models(experts, x)
@@ -63,10 +64,9 @@ def step(state: AutoState, x: F64, y: int, op: int, proba: F64) -> None:
         to_opinions(combiner, experts.votes)
     if op & PREDICT:
         combine(combiner, experts.votes, proba)
-        if not prompt:
-            hold(pending, x, experts.votes, learned, _appeal(proba, experts.memory.mix))
+        hold(pending, key, experts.votes, learned, _appeal(proba, experts.memory.mix))
     if op & LEARN:
-        slot = -1 if prompt else release(pending, x, learned)
+        slot = release(pending, key, learned)
         if prompt:
             _score(state, experts.votes, learned, y)
         elif slot >= 0:
@@ -147,6 +147,7 @@ class Auto(Learner[AutoState]):
     def new_state(self) -> AutoState:
         floors = [expert.floor for expert in EXPERTS]
         return AutoState(
+            pending=Pending(tickets=new_tickets()),
             experts=new_experts(self.memory, self.trees, self.seed),
             combiner=new_combiner([e.weight for e in EXPERTS], floors),
             understudy=new_combiner([e.weight * e.steady / _STEADY_SHARE for e in EXPERTS], floors),

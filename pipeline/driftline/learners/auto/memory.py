@@ -55,9 +55,11 @@ class Memory(State):
 
 def new_memory(size: int, seed: int) -> Memory:
     recent = whole_lanes(size // 2)
+    # The spare slots keep the cells of one example out of each other's cache sets.
+    examples = new_examples(2 * recent + LANES, most_neighbours=0)
+    examples.distances[:] = np.inf  # `ask_nearby` reads past the slots in use
     return Memory(
-        # The spare slots keep the cells of one example out of each other's cache sets.
-        examples=new_examples(2 * recent + LANES, most_neighbours=0),
+        examples=examples,
         recent=recent,
         stride=1.0,
         detector=new_adwin(1),

@@ -17,7 +17,10 @@ from driftline.learners.parts.scaling import Scaler
 _TINY = 1e-6
 """Added to distances, so that an exact match has a finite say."""
 _LATEST, _AGEING = 32, 0.95
-_MOST_FEATURES = 32
+_MOST_FEATURES, _COVERED = 24, 0.95
+"""Features are taken until they hold this part of all importance."""
+_FEATURES_A_PASS = 4
+"""`measure` takes as long over fewer."""
 _LEAST_WEIGHT = 0.1
 """What a feature that no tree uses counts for, where the average feature has one more."""
 
@@ -43,9 +46,12 @@ def ask_nearby(nearby: Nearby, memory: Memory, scaler: Scaler, x: F64) -> None:
     examples = memory.examples
     measure(examples, scaler, x)
     best, starts = splat(np.inf), splat(0)
-    for start in range(0, examples.end, LANES):
-        distances = load(examples.distances, start)
-        starts = where_up_to(best, distances, starts, splat(start))
+    # Two rounds at a time, because each step must wait for the one before.
+    for start in range(0, examples.end, 2 * LANES):
+        one, other = load(examples.distances, start), load(examples.distances, start + LANES)
+        distances = least(one, other)
+        nearer = where_up_to(one, other, splat(start), splat(start + LANES))
+        starts = where_up_to(best, distances, starts, nearer)
         best = least(distances, best)
     closest = smallest(best) + _TINY
     store(nearby.starts, 0, starts)
@@ -65,14 +71,18 @@ def ask_nearby(nearby: Nearby, memory: Memory, scaler: Scaler, x: F64) -> None:
 
 @kernel
 def weigh_features(weights: F32, importance: F64) -> None:
-    """Measure distance along the features that trees split on, and no more than a few dozen."""
+    """Measure distance along the features that trees split on, and no more than two dozen."""
     whole = 1e-30
     for j in range(len(weights)):
         whole += importance[j]
         weights[j] = 0
-    for _ in range(min(len(weights), _MOST_FEATURES)):
+    covered = 0.0
+    for taken in range(min(len(weights), _MOST_FEATURES)):
+        if taken % _FEATURES_A_PASS == 0 and covered > _COVERED * whole:
+            return
         best = -1
         for j in range(len(weights)):
             if weights[j] == 0 and (best < 0 or importance[j] > importance[best]):
                 best = j
         weights[best] = _LEAST_WEIGHT + importance[best] / whole * len(weights)
+        covered += importance[best]

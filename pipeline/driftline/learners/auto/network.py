@@ -12,6 +12,7 @@ import numpy as np
 from driftline.events.schema import MAX_FEATURES
 from driftline.kernels.arrays import F32, F64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.numerics import mix
 from driftline.kernels.state import State
 from driftline.learners.auto.inputs import Inputs
 from driftline.learners.auto.linear import NEGLIGIBLE
@@ -26,6 +27,8 @@ _LEAK = 0.05
 _FIRST_RATE, _SECOND_RATE = 0.04, 0.02
 _TOKEN_PACE = 6.0
 """A token is seen more seldom than a number, and so takes longer steps."""
+_TOKEN_SCATTER = 0.4
+"""Tokens start apart, or else categories that matter only together would give no gradient."""
 _YOUTH, _YOUTHFUL_PACE = 1000, 2.0
 _DECAY = 1e-4
 _SURE = 0.999
@@ -33,6 +36,8 @@ _SURE = 0.999
 
 class Network(State):
     steps: int
+    seeded: int
+    """How many tokens have been given their starting weights."""
     first: F32x2
     """By number, then by unit."""
     embeddings: F32x2
@@ -80,6 +85,11 @@ def predict_network(net: Network, inputs: Inputs) -> None:
 def learn_network(net: Network, inputs: Inputs, y: int) -> None:
     """Learn the row that `predict_network` was given last."""
     net.steps += 1
+    while net.seeded < inputs.issued:
+        for u in range(_TOKEN_UNITS):
+            chance = mix(1 + net.seeded * _TOKEN_UNITS + u) * 2.0**-63
+            net.embeddings[net.seeded, u] = _TOKEN_SCATTER * (chance - 0.5)
+        net.seeded += 1
     if net.proba[y] < _SURE:
         pace = 1 + _YOUTHFUL_PACE / math.sqrt(1 + net.steps / _YOUTH)
         _learn_second_layer(net, y, _damped(_SECOND_RATE * pace, _squared(net.hidden)))

@@ -1,20 +1,18 @@
 """What the experts said of events whose labels have not come yet.
 
-An event is known by a hash of its cells. The table is small, so under a long delay it takes a
-random sample, as thin as the delay requires. Its slots differ in how long they wait: the patient
-ones catch labels that come months late, and the others cannot be clogged by events that never
-get one.
+The table is small, so under a long delay it takes a random sample, as thin as the delay requires.
+Its slots differ in how long they wait: the patient ones catch labels that come months late, and
+the others cannot be clogged by events that never get one.
 """
-
-import math
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, I16, I64, F32x2, F32x3, grown
+from driftline.kernels.arrays import I16, I64, F32x2, F32x3, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import mix
 from driftline.kernels.state import State
 from driftline.learners.auto.room import room_for
+from driftline.learners.auto.tickets import Tickets, issue, serve
 from driftline.learners.parts.lanes import LANES, load, store
 
 _PATIENCE = (2**8, 2**10, 2**13, 2**16, 2**19, 2**22, 2**25, 2**29)
@@ -30,8 +28,9 @@ _ROWS = 4096
 
 
 class Pending(State):
+    tickets: Tickets
     keys: I64
-    """Zero for an empty slot."""
+    """The name of the event; zero for an empty slot."""
     deadlines: I64
     held_at: I64
     """How many labels had been learned at the time."""
@@ -40,9 +39,6 @@ class Pending(State):
     opinions: F32x3
     """By slot, class and expert."""
     waiting: int
-    clock: int
-    """Predictions so far. Asking about one row twice running counts once."""
-    last_key: int
     matches: int
     delay: float
     """How many other labels have lately come between an event and its own."""
@@ -59,16 +55,6 @@ class Pending(State):
 
 
 @inlined
-def _key_of(x: F64) -> int:
-    """Missing cells leave no mark, so a row keeps its key when fields are added."""
-    key = 0
-    for j in range(len(x)):
-        if not math.isnan(x[j]):
-            key ^= mix(np.float64(x[j] + 0.0).view(np.int64) ^ mix(j + 1))  # type: ignore[arg-type]
-    return key | 1 << 62
-
-
-@inlined
 def _bucket(pending: Pending, key: int) -> int:
     return (key * _WAYS) & (len(pending.keys) - 1)
 
@@ -80,22 +66,20 @@ def expected_delay(pending: Pending, learned: int) -> float:
 
 
 @kernel
-def hold(pending: Pending, x: F64, opinions: F32x2, learned: int, appeal: float) -> None:
-    """Keep the opinions on `x`, unless earlier ones are kept or they are not in the sample.
+def hold(pending: Pending, row: int, opinions: F32x2, learned: int, appeal: float) -> None:
+    """Keep the opinions on the row with this key, unless they are not in the sample.
 
     `learned` labels have come so far. `appeal` multiplies the chance to be in the sample.
     """
-    key = _key_of(x)
-    pending.clock += key != pending.last_key
-    pending.last_key = key
-    delay = expected_delay(pending, learned)
-    if mix(key ^ pending.clock) * 2.0**-63 * delay > appeal * _LOAD * len(pending.keys):
+    key = issue(pending.tickets, row)
+    clock, delay = pending.tickets.asked, expected_delay(pending, learned)
+    if not key or mix(row ^ clock) * 2.0**-63 * delay > appeal * _LOAD * len(pending.keys):
         return
     first, free = _bucket(pending, key), -1
     for slot in range(first, first + _WAYS):
         if pending.keys[slot] == key:
             return
-        overdue = free < 0 and pending.deadlines[slot] < pending.clock
+        overdue = free < 0 and pending.deadlines[slot] < clock
         if overdue or (not pending.keys[slot] and (free < 0 or pending.keys[free])):
             free = slot
     if free < 0:
@@ -103,16 +87,16 @@ def hold(pending: Pending, x: F64, opinions: F32x2, learned: int, appeal: float)
     pending.waiting += not pending.keys[free]
     pending.keys[free], pending.classes[free] = key, len(opinions)
     pending.held_at[free] = learned
-    due_in = delay * pending.clock / max(learned, 1)
-    pending.deadlines[free] = pending.clock + int(2 * due_in) + _PATIENCE[free - first]
+    due_in = delay * clock / max(learned, 1)
+    pending.deadlines[free] = clock + int(2 * due_in) + _PATIENCE[free - first]
     for c in range(len(opinions)):
         store(pending.opinions[free], c * LANES, load(opinions, c * LANES))
 
 
 @kernel
-def release(pending: Pending, x: F64, learned: int) -> int:
-    """Free the slot with the opinions on `x`, and give it, or -1. It is good until a `hold`."""
-    key = _key_of(x)
+def release(pending: Pending, row: int, learned: int) -> int:
+    """Free the slot with the opinions on the row, and give it, or -1. It lasts until a `hold`."""
+    key = serve(pending.tickets, row)
     first = _bucket(pending, key)
     for slot in range(first, first + _WAYS):
         if pending.keys[slot] == key:

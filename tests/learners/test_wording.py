@@ -24,6 +24,8 @@ def just_below(value, dtype=np.float64):
         ([-0.5, 0, 2.5], -math.inf, just_below(0), "x < 0"),
         (np.float32([0.1, 2.5]), just_below(0.1, np.float32), 2.5, "0.1 <= x <= 2.5"),
         (np.float32([0.1, 2.5]), just_below(2.5, np.float32), 2.5, "x = 2.5"),
+        (np.float32([0.1, 0.7]), -math.inf, float(np.float32(0.7)), "x <= 0.7"),
+        ([0.1, 0.7], -math.inf, just_below(0.7), "x < 0.7"),
         ([48.8, 48.89], 48.85123, 48.85456, "48.8512 < x <= 48.8546"),
         ([1.8e12, 1.9e12], 1_800_000_000_500.5, math.inf, "x > 1800000000500"),
         ([0, 1e-300], -math.inf, 1e30, "x <= 1e+30"),

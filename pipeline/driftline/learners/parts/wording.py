@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +10,12 @@ from numpy.typing import NDArray
 from driftline.drift.explanation import Rule
 from driftline.events.schema import Feature, Schema
 from driftline.events.values import LARGEST_NUMBER
+from driftline.kernels.compiler import kernel
 
 _MOST_FEATURES = 10
 _NAMED_CATEGORIES = 5
 _DIGITS, _MOST_DIGITS = 4, 15
+_LEAST_FLOAT32, _FLOAT32_STEPS = 2.0**-149, 2.0**-22
 
 
 def importance(weights: NDArray[Any], schema: Schema) -> dict[str, float]:
@@ -32,32 +33,42 @@ def number(value: float, spread: float = math.inf) -> str:
     """
     size = abs(value)
     digits = _DIGITS + (int(math.log10(size) - math.log10(spread)) if size > spread > 0 else 0)
-    if size < 10**_MOST_DIGITS:
+    if 10**_DIGITS - 1 < size < 10**_MOST_DIGITS:
         digits = max(digits, len(str(round(size))))
     return f"{value + 0.0:.{min(digits, _MOST_DIGITS)}g}"
 
 
-class Sample(NamedTuple):
-    """Values that a numeric feature has had. They decide how its thresholds are spelt."""
+@kernel
+def _survey(cells: NDArray[Any]) -> tuple[bool, float]:
+    whole, least, most = True, math.inf, -math.inf
+    for cell in cells:
+        if abs(cell) <= 2 * LARGEST_NUMBER:  # float32 may round the largest number up
+            whole &= cell == np.floor(cell)
+            least, most = min(least, cell), max(most, cell)
+    return whole and least <= most, abs(most - least)
 
-    values: NDArray[Any] = np.zeros(0)
+
+class Sample(NamedTuple):
+    """What the values of a numeric feature are like. It decides how thresholds are spelt."""
+
     whole: bool = False
     spread: float = math.inf
 
     @classmethod
     def of(cls, cells: NDArray[Any]) -> "Sample":
-        values = cells[np.abs(cells) <= LARGEST_NUMBER]
-        if not len(values):
-            return cls()
-        whole = bool((values == np.floor(values)).all())
-        return cls(values, whole, float(values.max()) - float(values.min()))
+        return cls(*_survey(cells))
 
     def cut(self, threshold: float) -> tuple[str, bool]:
-        """A threshold's spelling, and whether it stands for "just below" that number."""
-        following = np.nextafter(self.values.dtype.type(threshold), np.inf)
-        if not self.whole and following in self.values:
-            return number(float(following), self.spread), True
-        return number(threshold, self.spread), False
+        """A threshold's spelling, and whether it is the float just below that number."""
+        if -_LEAST_FLOAT32 <= threshold < 0:
+            return "0", True
+        text = number(threshold, self.spread)
+        close = 0 < float(text) - threshold <= abs(threshold) * _FLOAT32_STEPS
+        return text, close and float(np.float32(text)) != threshold
+
+
+def _floor(end: float) -> float:
+    return end if math.isinf(end) else end // 1
 
 
 class Condition:
@@ -89,7 +100,7 @@ class Condition:
     def _interval(self) -> str:
         name, above, up_to = self.feature.name, self.above, self.up_to
         if self.sample.whole and above // 1 != up_to // 1:
-            above, up_to = float(np.floor(above)), float(np.floor(up_to))
+            above, up_to = _floor(above), _floor(up_to)
             above = up_to if up_to - above == 1 else above
         if above == -math.inf:
             high, short = self.sample.cut(up_to)
@@ -118,12 +129,14 @@ class Wording:
     """Spells the rules of one explanation. `cells` gives the values that a feature has had."""
 
     def __init__(self, schema: Schema, cells: Callable[[int], NDArray[Any]]) -> None:
-        self.schema = schema
-        self._sample = cache(lambda position: Sample.of(cells(position)))
+        self.schema, self._cells = schema, cells
+        self._samples: dict[int, Sample] = {}
 
     def condition(self, position: int) -> Condition:
         feature = self.schema.features[position]
-        return Condition(feature, None if feature.categorical else self._sample(position))
+        if not feature.categorical and position not in self._samples:
+            self._samples[position] = Sample.of(self._cells(position))
+        return Condition(feature, self._samples.get(position))
 
 
 class Conjunction(dict[int, Condition]):

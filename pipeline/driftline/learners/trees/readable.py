@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.drift.explanation import Explanation, Rule
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F64, I64, F64x3
+from driftline.kernels.arrays import F64, I64
 from driftline.learners.parts.wording import Condition as Condition
 from driftline.learners.parts.wording import Conjunction, Wording, importance
 from driftline.learners.trees.growth import Tree
@@ -42,11 +42,11 @@ def _rules(tree: Tree, schema: Schema, order: I64, parents: I64, reach: F64) -> 
     return rules
 
 
-def _extremes(leaves: Leaves, feature: int) -> F64x3:
+def _extremes(leaves: Leaves, feature: int) -> F64:
     """Each class's least and greatest value in each leaf: a tree keeps no others."""
-    gaussians, live = leaves.gaussians, np.flatnonzero(leaves.in_use)
+    gaussians, live = leaves.gaussians, leaves.in_use.nonzero()[0]
     at = gaussians.features.searchsorted(feature)
-    return np.array([gaussians.low[live, :, at], gaussians.high[live, :, at]])
+    return np.concatenate((gaussians.low[live, :, at], gaussians.high[live, :, at]), axis=None)
 
 
 def _path(nodes: Nodes, wording: Wording, order: I64, parents: I64, place: int) -> Conjunction:

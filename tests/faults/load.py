@@ -11,7 +11,8 @@ from tests.streaming.pipelines import latest_reports
 
 START = 1_700_000_000_000
 DEADLINE = 3000
-TENANTS = 7
+TENANTS = 10
+"""Enough that each of the three slots has models, and more than fit in memory."""
 
 SECTIONS = {
     "events": {"id": "id", "time": "time", "key": "tenant"},

@@ -17,7 +17,7 @@ from confluent_kafka import Producer
 
 from driftline.cli.main import main
 from driftline.engine.matching import HELD
-from driftline.engine.models import Models
+from driftline.engine.models import Model, Models
 from driftline.engine.waiting import Waiting
 from driftline.streaming import inputs, intake, session, slot, stored
 from driftline.streaming.transactions import Transactions
@@ -88,8 +88,19 @@ def outside_the_transaction(wanted):
         return producers[0].flush()
 
 
+def commit_offsets_apart():
+    outside_the_transaction(lambda _, keys: keys == ["progress"])
+    # A restore would see that the progress does not fit the snapshot, and refuse to lose anything.
+    slot.Slot.snapshot_due = lambda *_: False
+
+
 def forget_models():
-    Models.find = lambda models, number: models.resident.get(number)
+    @wrap(Models, "__init__")
+    def lose(create, models, shelf, prefix, *given):
+        create(models, shelf, prefix, *given)
+        for name in shelf.names(prefix):
+            key = models.find(int(name.removeprefix(prefix))).key
+            shelf.put(name, Model(key, (0, 0), models._create()).sealed())
 
 
 def forget_waiting_labels():
@@ -109,7 +120,7 @@ def forget_counts():
 
 
 SABOTAGE = {
-    "offsets-outside": lambda: outside_the_transaction(lambda _, keys: keys == ["progress"]),
+    "offsets-outside": commit_offsets_apart,
     "predictions-outside": lambda: outside_the_transaction(lambda role, _: role == "predictions"),
     "forget-models": forget_models,
     "forget-waiting-labels": forget_waiting_labels,

@@ -174,7 +174,7 @@ def test_fields_and_classes_that_only_other_models_have_met_change_no_explanatio
     assert learner.describe(learner.new_state(), shared).rules == []
 
 
-@pytest.mark.parametrize("type_name", sorted(TYPES.keys() - WITHOUT_RULES - {"auto"}))
+@pytest.mark.parametrize("type_name", sorted(TYPES.keys() - WITHOUT_RULES))
 @pytest.mark.parametrize("least", [0, 1_000_000])
 def test_every_learner_spells_a_rule_alike(type_name, least):
     rng, learner = np.random.default_rng(0), TYPES[type_name]()

@@ -1,7 +1,5 @@
 """What matters now, in words: a small tree, grown on the spot from the latest examples."""
 
-import math
-
 import numpy as np
 
 from driftline.drift.explanation import Explanation, Rule
@@ -11,7 +9,7 @@ from driftline.learners.auto.experts import Experts
 from driftline.learners.auto.growing import Trees, grow_tree, new_grower, new_trees
 from driftline.learners.auto.memory import Memory
 from driftline.learners.auto.splits import ANY_NUMBER, favour
-from driftline.learners.trees.readable import Condition
+from driftline.learners.parts.wording import Conjunction, Wording, importance
 
 _NODES = 21
 _EVIDENCE = 12.0
@@ -21,7 +19,6 @@ _LONGEST, _SHORTEST = 512, 32
 """How many of the latest examples are described."""
 _SLACK, _UPSET = 0.15, 4.0
 """A change shows as surprises that, less the slack over their mean, add up to an upset."""
-_FEATURES = 16
 
 Path = tuple[tuple[int, bool], ...]
 """The nodes above one, each with whether its test was passed."""
@@ -38,7 +35,9 @@ def explain_experts(experts: Experts, schema: Schema) -> Explanation:
     grower.grow(experts.scaler.categorical, classes)
     favour(grower.search, experts.short_forest.importance)
     grow_tree(grower, memory, trees, 0, 1.0)
-    return Explanation(_rules(trees, grower.masses, schema), _importance(grower.gains, schema))
+    cells = memory.examples.cells[:, : min(memory.seen, memory.recent)]
+    rules = _rules(trees, grower.masses, Wording(schema, cells.__getitem__))
+    return Explanation(rules, importance(grower.gains, schema))
 
 
 def _since_change(memory: Memory) -> int:
@@ -52,21 +51,15 @@ def _since_change(memory: Memory) -> int:
     return min(max(len(surprises) - start, _SHORTEST), _LONGEST)
 
 
-def _importance(gains: F64, schema: Schema) -> dict[str, float]:
-    top, whole = np.argsort(-gains, kind="stable")[:_FEATURES].tolist(), float(gains.sum())
-    return {schema.features[j].name: gains.item(j) / whole for j in top if gains[j] > 0}
-
-
-def _rules(trees: Trees, masses: F64, schema: Schema) -> list[Rule]:
+def _rules(trees: Trees, masses: F64, wording: Wording) -> list[Rule]:
     """First the rules that hold the largest part of their own class, so that a rare one shows."""
     shares = trees.shares[0]
     labels, ranked = shares.argmax(axis=1).tolist(), []
     for node, path in _verdicts(trees.child[0].tolist(), labels, 0, ()):
         if path:
-            label, conditions = labels[node], _conditions(trees, path, schema)
+            label = labels[node]
             coverage, accuracy = masses.item(node) / masses.item(0), shares.item(node, label)
-            text, names = " and ".join(map(str, conditions)), [c.feature.name for c in conditions]
-            rule = Rule(text, schema.classes[label], coverage, accuracy, tuple(names))
+            rule = _conditions(trees, path, wording).rule(label, coverage, accuracy)
             ranked.append((coverage * accuracy**2 / shares.item(0, label), rule))
     return [rule for _, rule in sorted(ranked, key=lambda pair: -pair[0])]
 
@@ -80,32 +73,12 @@ def _verdicts(child: list[int], labels: list[int], node: int, path: Path) -> lis
     return [(node, path)] if len({labels[end] for end, _ in below}) == 1 else below
 
 
-class _Test(Condition):
-    """A condition that may also ask whether the feature is there at all."""
-
-    present: bool | None = None
-
-    def add(self, threshold: float, passed: bool) -> None:
-        if threshold == ANY_NUMBER:
-            self.present = passed
-        elif self.feature.categorical:
-            self.codes &= 1 << int(threshold) if passed else ~(1 << int(threshold))
-        elif passed:
-            self.up_to = min(self.up_to, threshold)
-        else:
-            self.above = max(self.above, threshold)
-
-    def __str__(self) -> str:
-        unbounded = (self.above, self.up_to, self.codes) == (-math.inf, math.inf, -1)
-        if self.present is False or unbounded:
-            return f"{self.feature.name} is {'present' if self.present else 'missing'}"
-        return super().__str__()
-
-
-def _conditions(trees: Trees, path: Path, schema: Schema) -> list[_Test]:
-    """In the order of the features, so that one rule reads alike however it was reached."""
-    tests: dict[int, _Test] = {}
+def _conditions(trees: Trees, path: Path, wording: Wording) -> Conjunction:
+    conditions = Conjunction(wording)
     for node, passed in path:
-        j = trees.feature.item(0, node)
-        tests.setdefault(j, _Test(schema.features[j])).add(trees.high.item(0, node), passed)
-    return [tests[j] for j in sorted(tests)]
+        condition, high = conditions[trees.feature.item(0, node)], trees.high.item(0, node)
+        if high == ANY_NUMBER:
+            condition.missing = not passed
+        else:
+            condition.add(high, passed)
+    return conditions

@@ -134,7 +134,7 @@ class Auto(Learner[AutoState]):
     >>> learner.predict_one({"amount": 93})
     'review'
     >>> sorted((rule.condition, rule.label) for rule in learner.explain().rules)
-    [('amount <= 79.5', 'pay'), ('amount > 79.5', 'review')]
+    [('amount <= 79', 'pay'), ('amount > 79', 'review')]
     """
 
     type_name = "auto"

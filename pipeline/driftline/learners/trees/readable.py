@@ -7,7 +7,6 @@ import numpy as np
 from driftline.drift.explanation import Explanation, Rule
 from driftline.events.schema import Schema
 from driftline.kernels.arrays import F64, I64
-from driftline.learners.parts.wording import Condition as Condition
 from driftline.learners.parts.wording import Conjunction, Wording, importance
 from driftline.learners.trees.growth import Tree
 from driftline.learners.trees.leaves import Leaves

@@ -65,7 +65,7 @@ class Worker:
 
     def failure(self):
         """What it said as it gave up."""
-        assert self.process.wait(120) != 0
+        assert self.process.wait(120) > 0, self.said()
         assert "Traceback" not in self.said(), self.said()
         return self.said()
 

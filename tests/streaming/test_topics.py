@@ -1,11 +1,15 @@
 """Topics that someone else made or changed, and what has to fit in them."""
 
+from contextlib import closing
+
 import pytest
+from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from driftline.config import load_config
 from driftline.errors import ClusterError
-from driftline.streaming.topics import create_topics
+from driftline.streaming.backpressure import Backpressure
+from driftline.streaming.topics import create_topics, group_watcher
 from tests.kafka.topics import create_topic, eventually, publish
 from tests.streaming.pipelines import latest_reports
 
@@ -71,3 +75,26 @@ def test_a_thousand_long_class_names_do_not_overfill_the_metrics_topic(pipeline)
     worker.stop()
     (report,) = latest_reports(live.reader("metrics"), to_the_end=True)
     assert report["totals"]["events"] == 1024
+
+
+def test_intake_holds_back_until_the_group_has_caught_up_with_the_log(pipeline):
+    live = pipeline()
+    config, admin = load_config(live.config), admin_of(live)
+    create_topics(admin, config)
+    publish(live.brokers, config.topic("log"), [b""] * 500, lambda *_: {"partition": 0})
+    with closing(Backpressure(config, admin)) as pressure, closing(group_watcher(config)) as group:
+        for offset, holds in (100, True), (400, False):
+            group.commit(
+                offsets=[TopicPartition(config.topic("log"), 0, offset)], asynchronous=False
+            )
+            eventually(lambda holds=holds: pressure.holds() == holds, 30, every=0.02)
+            assert pressure.lags == {0: 500 - offset}
+
+
+def test_the_worker_says_once_that_its_label_field_never_comes(pipeline):
+    live = pipeline()
+    publish(live.brokers, live.events, [{"amount": 1}] * 30)
+    worker = live.start()
+    eventually(lambda: "No event has had a label" in worker.said())
+    worker.stop()
+    assert worker.said().count("No event has had a label") == 1

@@ -65,6 +65,7 @@ def test_a_replayed_file_gives_the_predictions_of_backtest_across_a_kill(pipelin
 def test_an_operator_can_stop_inspect_change_and_reset_a_pipeline(pipeline):
     live = pipeline(learners=[{"type": "flora4"}], worker={"snapshot_seconds": 3600})
     assert "has not run" in live.command("status").stderr
+    assert "has not run" in live.command("reset", "--yes").stderr
     events = [{"[b]\x1b[2J": i % 10, "label": i % 10 > 4} for i in range(3000)]
     publish(live.brokers, live.events, [*events, b"rubbish", None], lambda *_: {"key": "k"})
     worker, predictions = live.start().wait_ready(), live.reader("predictions")

@@ -1,11 +1,11 @@
 """Looking at a pipeline from outside, whether or not its workers run. It changes nothing."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import msgspec
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from driftline.config import Config
@@ -53,15 +53,19 @@ def latest_reports(admin: AdminClient, config: Config) -> list[SlotReport]:
 
 def read_status(config: Config) -> Status:
     admin = started(config)
-    committed = topics.ask_group_offsets(admin, config).result().topic_partitions
-    reached = {(where.topic, where.partition): where.offset for where in committed}
-    lags = {}
-    for topic in (source.topic for source in (config.events, config.labels) if source):
-        partitions = range(topics.partition_count(admin, topic))
-        starts = topics.offsets(admin, topic, partitions, earliest=True)
-        ends = topics.offsets(admin, topic, partitions)
-        lags[topic] = sum(max(0, ends[p] - reached.get((topic, p), starts[p])) for p in partitions)
+    lags = {s.topic: _lag(admin, config, s.topic) for s in (config.events, config.labels) if s}
     return Status(worker_count(admin, config), lags, latest_reports(admin, config))
+
+
+def _lag(admin: AdminClient, config: Config, topic: str) -> int:
+    partitions = range(topics.partition_count(admin, topic))
+    if not partitions:
+        return 0
+    with closing(topics.group_watcher(config)) as watcher:
+        reached = watcher.committed([TopicPartition(topic, p) for p in partitions], topics.TIMEOUT)
+    starts = topics.offsets(admin, topic, partitions, earliest=True)
+    ends = topics.offsets(admin, topic, partitions)
+    return sum(max(0, ends[p.partition] - max(p.offset, starts[p.partition])) for p in reached)
 
 
 def read_engine(config: Config, shard: int) -> Engine:

@@ -77,6 +77,8 @@ def _metadata(
 def _diagnose(errors: list[KafkaError], settings: ClientSettings) -> str:
     servers = settings.get("bootstrap.servers")
     protocol = str(settings.get("security.protocol", "plaintext")).upper()
+    if re.search("https?://", str(servers), re.IGNORECASE):
+        return f"{servers} is a web address. Give Kafka's as HOST:PORT, without http://."
     said = {error.code(): error.str() for error in errors}
     if text := said.get(KafkaError._AUTHENTICATION):
         return (

@@ -17,7 +17,9 @@ _NOTHING_THERE = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUN
 
 
 def refuse_while_running(config: Config) -> None:
-    connect(config.kafka)
+    known = connect(config.kafka).topics
+    if not any(config.topic(role) in known for role in topics.own_topics(config)):
+        raise ClusterError(f"The pipeline {config.name!r} has not run on this cluster. Check name.")
     admin = clients.admin(config.kafka)
     if workers := worker_count(admin, config):
         raise ClusterError(

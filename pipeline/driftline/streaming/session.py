@@ -11,12 +11,14 @@ from pathlib import Path
 from confluent_kafka import Message
 
 from driftline.config import Config
+from driftline.events.values import printable
 from driftline.monitoring.samples import REPORT_SECONDS, SlotReport
 from driftline.streaming import clients, topics
 from driftline.streaming.backpressure import Backpressure
 from driftline.streaming.health import Health
 from driftline.streaming.intake import Intake
 from driftline.streaming.membership import Membership
+from driftline.streaming.onboarding.symptoms import symptoms
 from driftline.streaming.outputs import encode_report
 from driftline.streaming.reading import Reader
 from driftline.streaming.slot import RunLanes, Slot
@@ -53,6 +55,7 @@ class Session:
         self._slots: dict[int, Slot] = {}
         self._tools: tuple[Intake, Transactions] | None = None
         self._reported = 0.0
+        self._said: set[str] = set()
 
     def run(self) -> None:
         try:
@@ -67,6 +70,7 @@ class Session:
             self._health.ready = False
             self._put_down()
             self._group.close()
+            self._backpressure.close()
 
     def _cycle(self) -> None:
         admitting = self._read()
@@ -113,9 +117,7 @@ class Session:
         for slot in snapshots:
             slot.write_snapshot(out)
         if self._stop.is_set() or time.monotonic() - self._reported > REPORT_SECONDS:
-            self._reported = time.monotonic()
-            for report in self._reports(intake):
-                out.send("metrics", encode_report(report), str(report.slot))
+            self._report(list(self._reports(intake)), out)
         for slot in self._slots.values():
             if slot.changed:
                 slot.write_progress(out)
@@ -123,6 +125,14 @@ class Session:
             out.commit(self._group.offsets() + intake.offsets())
         for slot in snapshots:
             topics.trim(self._admin, self._config.topic("log"), slot.number, slot.position)
+
+    def _report(self, reports: list[SlotReport], out: Transactions) -> None:
+        self._reported = time.monotonic()
+        for report in reports:
+            out.send("metrics", encode_report(report), str(report.slot))
+        for symptom in set(symptoms(self._config, reports)) - self._said:
+            self._said.add(symptom)
+            logger.warning("%s", printable(symptom))
 
     def _reports(self, intake: Intake) -> Iterator[SlotReport]:
         for number, slot in self._slots.items():

@@ -8,7 +8,6 @@ from typing import Any
 
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     Producer,
@@ -19,6 +18,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from driftline.config import Config
 from driftline.errors import ClusterError
+from driftline.streaming import clients
 
 logger = logging.getLogger(__name__)
 
@@ -121,10 +121,14 @@ def offsets(
     return {partition: answer.result().offset for partition, answer in asked.items()}
 
 
-def ask_group_offsets(admin: AdminClient, config: Config) -> Future[Any]:
-    group = group_id(config)
-    request = [ConsumerGroupTopicPartitions(group)]
-    return admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT)[group]
+def group_watcher(config: Config) -> Consumer:
+    """A consumer that joins nothing, for `committed`. It does not wait for open transactions.
+
+    The admin client's own call for a group's offsets crashes the process when the group's
+    coordinator moves or is not up yet (librdkafka issue 5040).
+    """
+    own = {"group.id": group_id(config), "isolation.level": "read_uncommitted"}
+    return clients.consumer(config.kafka, own, {"reconnect.backoff.max.ms": 2000})
 
 
 def trim(admin: AdminClient, topic: str, partition: int, offset: int) -> None:

@@ -14,7 +14,7 @@ from driftline.config import Config
 from driftline.streaming import clients
 from driftline.streaming.onboarding.finding import Finding
 from driftline.streaming.onboarding.sampling import SECONDS
-from driftline.streaming.topics import ask_group_offsets, group_id, own_topics
+from driftline.streaming.topics import group_id, own_topics
 
 _BESIDES_WRITE = {"log": {AclOperation.READ, AclOperation.DELETE}, "state": {AclOperation.READ}}
 
@@ -83,6 +83,7 @@ def _cannot_use(admin: AdminClient, needs: dict[str, set[AclOperation]]) -> Iter
 
 
 def _cannot_join(admin: AdminClient, config: Config) -> Iterator[str]:
-    error = _refusal(ask_group_offsets(admin, config))
+    group = group_id(config)
+    error = _refusal(admin.describe_consumer_groups([group], request_timeout=SECONDS)[group])
     if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-        yield f"Grant this user Read on the consumer group {group_id(config)}."
+        yield f"Grant this user Read on the consumer group {group}."

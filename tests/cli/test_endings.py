@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,21 @@ def test_ctrl_c_ends_it_with_130(tmp_path):
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
+
+
+INTERRUPTED_IN_A_CALLBACK = """
+import ctypes
+from driftline.cli.main import app, main
+
+def interrupt():
+    raise KeyboardInterrupt
+
+app.command("compile")(lambda: ctypes.CFUNCTYPE(None)(interrupt)())
+main()
+"""
+
+
+def test_ctrl_c_in_a_callback_from_the_compiler_is_not_swallowed():
+    command = [sys.executable, "-c", INTERRUPTED_IN_A_CALLBACK, "compile"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")

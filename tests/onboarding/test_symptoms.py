@@ -24,6 +24,12 @@ def test_a_named_field_that_never_comes_is_logged_ever_more_rarely(caplog, role,
     assert caplog.messages[0].endswith(f"Did you mean {field!r}?")
 
 
+def test_a_time_that_cannot_be_read_is_logged(caplog):
+    outcomes(decoder(time="when"), [{"when": "01/02/2026"}] * 50)
+    (message,) = caplog.messages
+    assert message.startswith("events.time: 'when' is neither an epoch number nor ISO 8601")
+
+
 def test_sound_records_log_nothing_and_dead_letters_once_for_each_reason(caplog):
     reader = decoder(label="fraud", id="ref", time="when", key="shop")
     outcomes(reader, [RECORD] + [{"x": 1}] * 500)

@@ -23,6 +23,9 @@ from driftline.cli.status import status
 from driftline.errors import DriftlineError
 from driftline.events.values import printable
 
+_INTERRUPTED = 130
+_SHOW_CURSOR = "\x1b[?25h"
+
 app = typer.Typer(
     help="Predict on Kafka streams while they drift, and say what changed.",
     no_args_is_help=True,
@@ -54,11 +57,22 @@ def _options(
     pass
 
 
+def _end_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
+    """A Ctrl-C that lands in a callback from LLVM is swallowed, and leaves the compiler broken."""
+    if unraisable.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(unraisable)
+        return
+    if sys.stderr.isatty():
+        print(_SHOW_CURSOR, file=sys.stderr, flush=True)
+    os._exit(_INTERRUPTED)
+
+
 def main() -> None:
     # Loading numba and decoding a batch make many objects and few cycles. Scanning them as often
     # as Python would takes a third of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    sys.unraisablehook = _end_if_interrupted
     try:
         try:
             app(prog_name="driftline")

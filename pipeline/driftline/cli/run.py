@@ -1,5 +1,7 @@
 """`driftline run`"""
 
+import logging
+import threading
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -29,4 +31,11 @@ def run(
         from driftline.streaming.worker import run_worker
 
         log_to_stderr()
+        threading.Thread(target=_acknowledge, args=[stop], daemon=True).start()
         run_worker(settings, stop)
+
+
+def _acknowledge(stop: threading.Event) -> None:
+    """Compiling or connecting may take a while yet, which would look like a hang."""
+    stop.wait()
+    logging.getLogger(__name__).info("Stopping. A second Ctrl-C ends it at once, and is safe too.")

@@ -20,9 +20,30 @@ _ENOUGH = 20
 _NEARLY_ALL = 0.95
 _YEAR_MS = 365 * 86_400_000
 _RECENT_MS = 946_684_800_000, 4_102_444_800_000  # 2000 to 2100
+_RECENT_DAYS = (36_526, 73_051), (20_000_101, 21_000_101)  # as spreadsheets count, and as YYYYMMDD
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"""\s*(?:[a-z]{{3,9}},\s)?(?:
+        \d\d?([-./])\d\d?\1(?:19|20)\d\d | \d\d?/\d\d?/\d\d | (?:19|20)\d\d([-./])\d\d?\2\d\d?
+        | \d\d?[-\s]{_MONTH}[-\s]\d\d(?:\d\d)? | {_MONTH}\s\d\d?,?\s\d{{4}}
+    )(?:$|[\s,T])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""Dates as people write them. Which part is the day does not matter for leaving them out."""
 _ID_WORDS = {"id", "uuid", "guid", "ref", "reference"}
 _CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "mcc", "bin"}
-_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "epoch", "created", "updated"}
+_TIME_WORDS = {
+    "time",
+    "timestamp",
+    "ts",
+    "date",
+    "day",
+    "datetime",
+    "at",
+    "epoch",
+    "created",
+    "updated",
+}
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _FEWEST_OF_A_CLASS = 5
 _FEW_VALUES = 20
@@ -76,19 +97,29 @@ class Field:
     def _is_whole(self) -> bool:
         return self.numbers is not None and bool((np.trunc(self.numbers) == self.numbers).all())
 
+    @property
+    def _holds_day_numbers(self) -> bool:
+        if self.numbers is None or not is_named_as_time(self.name) or not _rises(self.numbers):
+            return False
+        first, last = self.numbers.min(), self.numbers.max()
+        return any(low < first and last < high for low, high in _RECENT_DAYS)
+
     def is_time_like(self, written: NDArray[np.int64]) -> bool:
         """`written` holds the records' timestamps."""
         times = parse_times(self.values)
         if self.numbers is None:
-            return bool((times > np.iinfo(np.int64).min).mean() >= 0.9)
+            dates = [_DATE.match(value) is not None for value in self.values]
+            return bool(((times > np.iinfo(np.int64).min) | dates).mean() >= 0.9)
+        if self._holds_day_numbers:
+            return True
         if ((times > _RECENT_MS[0]) & (times < _RECENT_MS[1])).mean() < 0.9:
             return False
         is_near = np.median(np.abs(times - np.median(written))) < _YEAR_MS
-        return bool(is_near or _TIME_WORDS.intersection(self.words) or _rises(times))
+        return bool(is_near or is_named_as_time(self.name) or _rises(times))
 
     def is_event_time(self, written: NDArray[np.int64]) -> bool:
         """Whether a time-like field follows the records, as a date of birth does not."""
-        if not self.is_complete:
+        if not self.is_complete or self._holds_day_numbers:
             return False
         times = parse_times(self.values).astype(np.float64)
         lags = written[[cell is not None for cell in self.cells]] - times
@@ -126,6 +157,10 @@ class Field:
 
 def is_named_as_code(name: str) -> bool:
     return _words(name)[-1] in _CODE_WORDS
+
+
+def is_named_as_time(name: str) -> bool:
+    return not _TIME_WORDS.isdisjoint(_words(name))
 
 
 def _words(name: str) -> list[str]:

@@ -151,10 +151,13 @@ class Schema(msgspec.Struct):
         return np.array(x, np.float64)
 
     def _is_usual(self, name: str, text: str) -> bool:
+        """Whether a category can neither make a twin nor belong to one."""
         if (evidence := self.evidence.get(name)) is None:
             return True
         return not evidence.mixed and (
-            evidence.is_closed or text in evidence.seen or category_name(text) in evidence.seen
+            text in self.features[self.positions[name]].codes
+            or evidence.is_closed
+            or category_name(text) in evidence.seen
         )
 
     def _encode_unusual(self, record: Mapping[Any, Any]) -> NDArray[np.float64]:
@@ -189,10 +192,17 @@ class Schema(msgspec.Struct):
             evidence = self.evidence.get(name) or self._new_evidence(name, column)
             if evidence is None or (column.texts is None and not evidence.categorical):
                 continue
+            if self._holds_nothing_new(name, column) and not evidence.mixed:
+                continue
             if (start := evidence.mixed_from(column)) is not None:
                 twin = twin_name(name, evidence.categorical)
                 divided[name], divided[twin] = divide(column, start, evidence.categorical)
         return {**columns, **divided} if divided else columns
+
+    def _holds_nothing_new(self, name: str, column: Column) -> bool:
+        if column.numbers is not None or column.texts is None or name not in self.positions:
+            return False
+        return all(map(self.features[self.positions[name]].codes.__contains__, column.texts.values))
 
     def _new_evidence(self, name: str, column: Column) -> Evidence | None:
         if name in self.positions:

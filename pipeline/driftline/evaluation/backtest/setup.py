@@ -12,7 +12,13 @@ from driftline.errors import ConfigError, suggest
 from driftline.events.fields import unmatched
 from driftline.events.files.base import DataFile
 from driftline.events.files.reader import guess_label, spelt_as_in
-from driftline.events.profile import Field, fields_of, is_named_as_code, reason_to_leave_out
+from driftline.events.profile import (
+    Field,
+    fields_of,
+    is_named_as_code,
+    is_named_as_time,
+    reason_to_leave_out,
+)
 from driftline.events.rows import Column, Rows
 
 _SAMPLE_ROWS = 2000
@@ -67,7 +73,9 @@ def _spec(name: str, config: Config) -> LearnerSpec:
 
 def without_ids_and_times(batches: Iterator[Rows]) -> tuple[Iterator[Rows], dict[str, str]]:
     """The rows without the columns that would only drift, and why each of those was left out."""
-    batches, fields = _peek(batches, lambda _, column: _is_suspect(column))
+    batches, fields = _peek(
+        batches, lambda name, column: is_named_as_time(name) or _is_suspect(column)
+    )
     unknown = np.zeros(1, np.int64)
     reasons = {name: reason_to_leave_out(field, unknown, None) for name, field in fields.items()}
     left_out = {name: reason for name, reason in reasons.items() if reason}

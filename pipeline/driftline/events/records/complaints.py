@@ -6,6 +6,7 @@ from typing import Any
 
 from driftline.config import Events, Labels
 from driftline.errors import suggest
+from driftline.events.times import NO_TIME, parse_times
 from driftline.events.values import printable
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,13 @@ class Complaints:
         for role, name in list(self.absent.items()):
             if any(cell is not None for cell in cells.get(name, ())):
                 del self.absent[role]
+                if role == "time" and (parse_times(cells[name]) == NO_TIME).all():
+                    logger.warning(
+                        "%s.time: %r is neither an epoch number nor ISO 8601 text, so %s.",
+                        self._section,
+                        name,
+                        _WITHOUT[role],
+                    )
         self._records += records
         if self._records < self._next:
             return

@@ -62,7 +62,7 @@ def test_the_configs_in_the_docs_are_valid(text):
 
 def test_the_commands_in_the_docs_are_valid():
     shell = "".join(block for page in PAGES for block in blocks(page, "sh")).replace("\\\n", "")
-    commands = re.findall(r"^driftline ([^>\n]*)", shell, re.M)
+    commands = re.findall(r"^driftline ([^>#\n]*)", shell, re.M)
     assert commands
     for name, *arguments in map(shlex.split, commands):
         typer.main.get_command(app).commands[name].make_context(name, arguments)

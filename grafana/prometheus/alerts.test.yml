@@ -15,7 +15,7 @@ tests:
       - series: driftline_drift_timestamp_seconds{pipeline="p", kind="concept", phase="detected", learner="a", summary="Older."}
         values: -9000x25
       - series: driftline_drift_timestamp_seconds{pipeline="p", kind="concept", phase="detected", learner="a", summary="Error rose."}
-        values: -8000x25
+        values: -8000x5 stale # the exporter is restarting
     alert_rule_test:
       - { alertname: DriftlineConceptDrift, eval_time: 4m }
       - alertname: DriftlineConceptDrift

@@ -15,7 +15,7 @@ groups:
         annotations:
           summary: "{{ $labels.pipeline }}: {{ $labels.kind }} drift."
           description: &latest-sentence >-
-            {{ range printf "topk(1, driftline_drift_timestamp_seconds{phase='detected', pipeline=%q, kind=%q, learner=%q})" $labels.pipeline $labels.kind $labels.learner | query }}{{ .Labels.summary }}{{ end }}
+            {{ range printf "topk(1, last_over_time(driftline_drift_timestamp_seconds{phase='detected', pipeline=%q, kind=%q, learner=%q}[5m]))" $labels.pipeline $labels.kind $labels.learner | query }}{{ .Labels.summary }}{{ end }}
 
       - alert: DriftlineDataDrift
         expr: >-

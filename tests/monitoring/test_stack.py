@@ -115,7 +115,8 @@ def test_every_panel_has_data_and_an_injected_drift_fires_its_alert(stack, kafka
     alerts = firing(stack.prometheus)
     assert alerts.keys() == wanted
     assert "flora4's error rose" in alerts["DriftlineConceptDrift"]["annotations"]["description"]
-    assert ask(stack.prometheus, 'driftline_drift_timestamp_seconds{summary=~"`amount` median.*"}')
+    told = 'last_over_time(driftline_drift_timestamp_seconds{summary=~"`amount`.*median.*"}[10m])'
+    eventually(lambda: ask(stack.prometheus, told), 90, every=2)
 
     assert ask(stack.prometheus, "resets(driftline_events_total[1h]) == 0")
 

@@ -6,6 +6,12 @@ import pytest
 from tests.docs.markdown import PAGES, ROOT, blocks, name
 
 CONTRIBUTING = ROOT / "CONTRIBUTING.md"
+ASSUMED = {
+    "drift.md": "import numpy; frames = numpy.zeros((50, 4, 4))\n",
+    "learners.md": "from sklearn.linear_model import LogisticRegression\n"
+    "from driftline.learners import AoDcs\n",
+}
+"""What a page's reader is taken to have at hand."""
 USE_THE_EXAMPLE = """
 model = RecentMajority(memory=0.5)
 predictions = model.predict_learn_many([{}] * 12, ["a"] * 9 + ["b"] * 3)
@@ -20,7 +26,8 @@ assert RecentMajority.load("example.model").predict_one({}) == "b"
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("".join(blocks(page, "python")), name(page), "exec"), {"__name__": "example"})
+    code = ASSUMED.get(page.name, "") + "".join(blocks(page, "python"))
+    exec(compile(code, name(page), "exec"), {"__name__": "example"})
 
 
 def test_the_example_learner_learns_and_is_saved(tmp_path):

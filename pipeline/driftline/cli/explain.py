@@ -16,11 +16,11 @@ def explain(
     ] = None,
 ) -> None:
     """Print what the models believe now, and the latest drifts."""
-    from driftline.cli.views import console, drifts_view, explanation_view, text
+    from driftline.cli.views import drifts_view, explanation_view, show, text
     from driftline.engine.keys import digests, shard_of
     from driftline.streaming.inspection import latest_reports, plain_errors, read_engine, started
 
-    settings, screen = load_config(config), console()
+    settings = load_config(config)
     if key is not None and settings.events.key is None:
         raise ConfigError("This pipeline has one model, since events.key is not set. Drop --key.")
     with plain_errors(settings):
@@ -34,9 +34,9 @@ def explain(
             f"{settings.name} has seen no event{'' if key is None else f' with the key {key!r}'}."
         )
     whose = "" if model.key is None else f", key {model.key}"
-    screen.print(text(f"{settings.name}{whose}: {model.states[0].events:,} events", "bold"))
+    show(text(f"{settings.name}{whose}: {model.states[0].events:,} events", "bold"))
     for lane in engine.lanes:
         if not lane.baseline and (explanation := lane.explain(number)):
-            screen.print(explanation_view(lane.name, explanation))
+            show(explanation_view(lane.name, explanation))
     drifts = [drift for drift in engine.report().drifts if key in (None, drift.key)]
-    screen.print(drifts_view(drifts))
+    show(drifts_view(drifts))

@@ -15,7 +15,7 @@ def status(
     """Show a pipeline's workers, lag, last commit, snapshot age and scores."""
     import msgspec
 
-    from driftline.cli.views import console, status_view
+    from driftline.cli.views import show, status_view
     from driftline.events.values import printable
     from driftline.streaming.inspection import plain_errors, read_status
     from driftline.streaming.onboarding.symptoms import symptoms
@@ -26,6 +26,6 @@ def status(
     if as_json:
         echo(msgspec.json.encode(found))
     else:
-        console().print(status_view(settings.name, found))
+        show(status_view(settings.name, found))
     for symptom in symptoms(settings, found.reports):
         echo(f"Warning: {printable(symptom)}", err=True)

@@ -26,9 +26,13 @@ def text(words: object, style: str = "") -> Text:
     return Text(printable(str(words)), style)
 
 
-def console() -> Console:
+def show(view: Group | Text) -> None:
     """A pipe or a file gets whole lines, for grep."""
-    return Console(width=None if sys.stdout.isatty() else _UNWRAPPED)
+    if sys.stdout.isatty():
+        Console().print(view)
+        return
+    for line in Console(width=_UNWRAPPED).render_lines(view, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
 
 
 def scores_view(engines: Sequence[EngineReport]) -> Table:

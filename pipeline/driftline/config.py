@@ -85,7 +85,7 @@ class Worker(Section, frozen=True, kw_only=True):
     partitions: Annotated[int, Meta(ge=1, le=256)] = 12
     models_in_memory: Annotated[int, Meta(ge=1)] = 12_000
     model_megabytes: Annotated[int, Meta(ge=1)] = 8000
-    commit_seconds: Seconds = 0.05
+    commit_seconds: Annotated[float, Meta(gt=0, le=1)] = 0.05
     snapshot_seconds: Seconds = 60.0
     idle_seconds: Seconds = 10.0
     on_gap: Literal["fail", "skip"] = "fail"

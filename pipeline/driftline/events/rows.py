@@ -1,9 +1,11 @@
 """Events as columns: what every reader produces, and what the engine and the log take."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, count
 from numbers import Real
 from typing import Any, Self
 
@@ -28,10 +30,9 @@ class Coded:
     @classmethod
     def of(cls, cells: Sequence[Value | None]) -> Self:
         """Code hashable cells. Cells that Python holds equal share the first one's spelling."""
-        values = [cell for cell in dict.fromkeys(cells) if cell is not None]
-        code_of: dict[Value | None, int] = {value: code for code, value in enumerate(values)}
-        code_of[None] = -1
-        return cls(np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells)), values)
+        code_of: dict[Value | None, int] = defaultdict(count().__next__, {None: -1})
+        codes = np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
+        return cls(codes, list(code_of)[1:])
 
     @classmethod
     def of_labels(cls, cells: Sequence[Any]) -> Self:
@@ -78,14 +79,14 @@ class Column:
 
     @classmethod
     def of(cls, cells: Sequence[Any]) -> Self:
+        if not cells or type(cells[0]) in _PLAIN_TEXT:
+            with suppress(TypeError):  # a list cannot be hashed
+                if set(map(type, (texts := Coded.of(cells)).values)) <= _PLAIN_TEXT:
+                    return cls(texts=texts)
         types = set(map(type, cells))
-        if types <= _PLAIN_TEXT:
-            return cls(texts=Coded.of(cells))
         if types <= _PLAIN_NUMBERS:
-            try:
-                return cls(numbers=np.array(cells, np.float64))
-            except OverflowError:
-                pass
+            with suppress(OverflowError):
+                return cls(numbers=np.fromiter(cells, np.float64, len(cells)))
         parts = [split_cell(cell) for cell in cells]
         return cls(np.array([number for number, _ in parts]), Coded.of([t for _, t in parts]))
 

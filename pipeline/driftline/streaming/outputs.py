@@ -99,7 +99,7 @@ class Predictions:
         )
         types = set(map(type, ids))
         spelt = ids if types == {str} else list(map(str if types == {int} else as_text, ids))
-        return list(map(_encoder.encode, records)), spelt
+        return _encoder.encode_lines(records).splitlines(), spelt
 
     def _ids(self, batch: Batch) -> list[Any]:
         ids = batch.rows.ids or []

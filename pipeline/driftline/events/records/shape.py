@@ -8,7 +8,7 @@ shape only decides how quickly a record is read, never what is read from it.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from operator import attrgetter
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -38,8 +38,8 @@ class Node:
         below: dict[str, list[Path]] = {}
         for name, *rest in paths:
             below.setdefault(name, []).extend([tuple(rest)] if rest else [])
-        self.leaves: list[tuple[str, Callable[[Any], Any]]] = []
-        self.children: list[tuple[Node, Callable[[Any], Any]]] = []
+        self.leaves: list[tuple[str, int]] = []
+        self.children: list[tuple[Node, int]] = []
         fields: list[tuple[str, Any, None]] = []
         names = {}
         for name, inner in below.items():
@@ -50,10 +50,10 @@ class Node:
             names[slot] = name
             if inner:
                 child = Node(inner, f"{path}.", taken)
-                self.children.append((child, attrgetter(slot)))
+                self.children.append((child, len(fields)))
                 fields.append((slot, child.struct | None, None))
             else:
-                self.leaves.append((path, attrgetter(slot)))
+                self.leaves.append((path, len(fields)))
                 fields.append((slot, _Leaf, None))
         self.struct: Any = msgspec.defstruct(
             "Record", fields, rename=names, forbid_unknown_fields=True, gc=False, eq=False
@@ -63,15 +63,15 @@ class Node:
 
     def columns(self, structs: list[Any], wanted: Callable[[str], bool]) -> dict[str, list[Any]]:
         """The cells of each wanted field that holds any value."""
-        found = {}
-        for path, read in self.leaves:
+        found, width = {}, len(self.names)
+        flat = list(chain.from_iterable(map(msgspec.structs.astuple, structs)))
+        for path, place in self.leaves:
             if wanted(path):
-                cells = list(map(read, structs))
+                cells = flat[place::width]
                 if cells[0] is not None or cells.count(None) < len(cells):
                     found[path] = cells
-        for child, read in self.children:
-            blank = child.blank
-            found |= child.columns([inner or blank for inner in map(read, structs)], wanted)
+        for child, place in self.children:
+            found |= child.columns([inner or child.blank for inner in flat[place::width]], wanted)
         return found
 
 

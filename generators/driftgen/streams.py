@@ -68,7 +68,10 @@ class Scenario(ABC):
         """The fields of each row, and its truth under its own concept."""
         columns, truth = self.fields(draws, rows), np.zeros(len(rows), np.bool_)
         for concept in np.flatnonzero(np.bincount(concepts)).tolist():
-            np.copyto(truth, self.truth(concept, columns, rows), where=concepts == concept)
+            own = concepts == concept
+            span = slice(own.argmax(), len(own) - own[::-1].argmax())
+            some = {name: column[span] for name, column in columns.items()}
+            np.copyto(truth[span], self.truth(concept, some, rows[span]), where=own[span])
         return columns, truth
 
     def feature_changes(self, size: int) -> list[ChangePoint]:

@@ -56,7 +56,7 @@ class Moa:
     def _file(self, stream):
         if stream not in self.files:
             schema, table, y = stream.encoded
-            categories = [len(feature.codes) for feature in schema.features]
+            categories = [len(feature.categories) for feature in schema.features]
             header = [len(categories) + 1, *categories, len(schema.classes)]
             self.files[stream] = self.folder / f"moa-{len(self.files)}.bin"
             cells = np.concatenate([header, np.column_stack([table.x, y]).ravel()])

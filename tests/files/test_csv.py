@@ -21,7 +21,7 @@ ROWS = [
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 SAVED = {
     "clean": CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "byte-order mark": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -84,7 +84,7 @@ def test_an_ambiguous_number_is_refused_until_the_mark_is_named(tmp_path, whole_
         (CLEAN + "1,Paris,France,no\n", "line 6: 4 cells, but the header has 3"),
         (CLEAN + "1,Par", "line 6: 2 cells"),
         (CLEAN + '1,Paris,"no\n2,Rome,yes\n', "line 6: a quote never closes"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("x,label\n" + "1" * (base.LONGEST_LINE + 2 * base.CHUNK_CHARACTERS), "a line of over"),
         (",".join(f"c{j}" for j in range(1100)) + "\n" + "1," * 1099 + "a\n", "limit is 1,024"),
     ],

@@ -1,25 +1,16 @@
 """`driftline exporter`"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Option, echo
+from typer import echo
 
-from driftline.cli.service import ConfigPath, log_to_stderr
+from driftline.cli.service import ConfigPath, Host, Port, log_to_stderr
 
 if TYPE_CHECKING:
     from confluent_kafka import Consumer
 
 
-def exporter(
-    config: ConfigPath,
-    host: Annotated[
-        str | None, Option(envvar="DRIFTLINE_HOST", help="Instead of exporter.host.")
-    ] = None,
-    port: Annotated[
-        int | None,
-        Option(envvar="DRIFTLINE_PORT", min=0, max=65535, help="Instead of exporter.port."),
-    ] = None,
-) -> None:
+def exporter(config: ConfigPath, host: Host = None, port: Port = None) -> None:
     """Serve a pipeline's metrics to Prometheus."""
     from driftline.config import load_config
     from driftline.monitoring.collector import PipelineCollector

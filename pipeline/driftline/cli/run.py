@@ -2,25 +2,14 @@
 
 import logging
 import threading
-from typing import Annotated
 
 from msgspec.structs import replace
-from typer import Option
 
-from driftline.cli.service import ConfigPath, log_to_stderr, saying_when_compiling
+from driftline.cli.service import ConfigPath, Host, Port, log_to_stderr, saying_when_compiling
 from driftline.config import load_config
 
 
-def run(
-    config: ConfigPath,
-    host: Annotated[
-        str | None, Option(envvar="DRIFTLINE_HOST", help="In place of worker.host.")
-    ] = None,
-    port: Annotated[
-        int | None,
-        Option(envvar="DRIFTLINE_PORT", min=0, max=65535, help="In place of worker.port."),
-    ] = None,
-) -> None:
+def run(config: ConfigPath, host: Host = None, port: Port = None) -> None:
     """Run a worker. Start more with the same config to share the work."""
     settings = load_config(config)
     given = {key: value for key, value in (("host", host), ("port", port)) if value is not None}

@@ -7,9 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="The pipeline's TOML file.")]
+Host = Annotated[
+    str | None, Option(envvar="DRIFTLINE_HOST", help="Where to listen, whatever the config says.")
+]
+Port = Annotated[int | None, Option(envvar="DRIFTLINE_PORT", min=0, max=65535, help="Likewise.")]
 
 
 def log_to_stderr() -> None:

@@ -166,6 +166,7 @@ class Campaign:
 
     def _resize(self, size):
         while len(self.fleet) > size:
+            self.fleet[0].http("/health")  # it has to be up to hear SIGTERM
             self.fleet.pop(0).stop()
         self.fleet += [self.pipeline.start(self.program) for _ in range(size - len(self.fleet))]
         self._settle()

@@ -1,6 +1,7 @@
 """A worker on real Kafka, as its users and operators meet it."""
 
 import csv
+import gzip
 import json
 import signal
 import socket
@@ -43,11 +44,14 @@ def test_a_replayed_file_gives_the_predictions_of_backtest_across_a_kill(pipelin
 
     worker, predictions = live.start().wait_ready(), live.reader("predictions")
     where = ["--brokers", live.brokers, "--topic", live.events, "--rate", "8000"]
-    with subprocess.Popen([*DRIFTLINE, "replay", file, *where]):
+    header, *lines = gzip.decompress(file.read_bytes()).splitlines(keepends=True)
+    (tmp_path / "first.csv").write_bytes(b"".join([header, *lines[:32_000]]))
+    (tmp_path / "rest.csv").write_bytes(b"".join([header, *lines[32_000:]]))
+    with subprocess.Popen([*DRIFTLINE, "replay", tmp_path / "first.csv", *where]):
         predictions.wait_for(len(expected) // 2)
         worker.kill()
-        assert len(predictions.poll()) < len(expected)
         worker = live.start()
+    subprocess.run([*DRIFTLINE, "replay", tmp_path / "rest.csv", *where], check=True)
     predictions.wait_for(len(expected))
     worker.stop()
 

@@ -97,7 +97,12 @@ def test_nothing_is_lost_or_doubled_on_three_brokers_that_fail_too(kafka_jars, t
 def test_each_check_fails_when_its_guarantee_is_broken_on_purpose(
     kafka, tmp_path, sabotage, broken
 ):
-    faults = ["kill after-commit", "kill predicting", "kill before-commit", "kill before-commit"]
+    faults = [
+        "kill after-commit",
+        "kill before-offsets",
+        "kill before-commit",
+        "kill before-commit",
+    ]
     result = backlog(kafka, tmp_path, 50_000, faults, [sabotage])
     if broken == "different":
         assert result.answers() != backlog(kafka, tmp_path, 50_000).answers()

@@ -52,7 +52,9 @@ def shuffled(faults, seed):
     ("events", "faults"),
     [
         pytest.param(
-            50_000, ["kill snapshot", "kill before-commit", "kill_in_restore"], id="short"
+            50_000,
+            ["expire_offsets", "kill snapshot", "kill before-commit", "kill_in_restore"],
+            id="short",
         ),
         pytest.param(900_000, shuffled(worker_faults() * 3, 1), id="long", marks=LONG),
     ],

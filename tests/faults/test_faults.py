@@ -105,6 +105,7 @@ def test_each_check_fails_when_its_guarantee_is_broken_on_purpose(
         "kill before-commit",
         "kill before-commit",
     ]
+    faults += ["expire_offsets"]  # a clean stop, so that there is a snapshot to restore from
     result = backlog(kafka, tmp_path, 50_000, faults, [sabotage])
     if broken == "different":
         assert result.answers() != backlog(kafka, tmp_path, 50_000).answers()

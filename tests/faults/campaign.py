@@ -140,7 +140,13 @@ class Campaign:
             self.feed()
             return check()
 
-        return eventually(fed, 300, every=0.1)
+        try:
+            return eventually(fed, 180, every=0.1)
+        except AssertionError:
+            for worker in self.fleet:
+                worker.process.send_signal(signal.SIGUSR1)  # it writes its stacks to its log
+            time.sleep(1)
+            raise
 
     def _progress(self):
         self.predictions.poll(0)

@@ -7,6 +7,7 @@ Writing `MOMENT SIGNAL` to the file `trap-PID` makes it send itself that signal 
 A sabotage breaks a guarantee on purpose, to show that the checks notice.
 """
 
+import faulthandler
 import os
 import signal
 import sys
@@ -128,6 +129,7 @@ SABOTAGE = {
 }
 
 if __name__ == "__main__":
+    faulthandler.register(signal.SIGUSR1)
     intake._PASS_RECORDS, inputs.READ_RECORDS = RECORDS_PER_CYCLE, 4 * RECORDS_PER_CYCLE
     stored.RECORD_BYTES = 4096
     while sys.argv[1] in SABOTAGE:

@@ -24,6 +24,9 @@ from driftline.streaming import clients, topics
 
 _PATIENCE = 3.0
 """Seconds between looks at whether we have been told to stop, while the cluster is away."""
+_TRIES = 5
+"""After that we start over with new clients. A call whose coordinator has died can go on timing
+out when the cluster is long back, and meanwhile the group would give our slots away."""
 _DEFAULTS = {
     "transaction.timeout.ms": 120_000,
     # Each transaction meets the tail of the one before, and is told to retry.
@@ -109,9 +112,9 @@ class Transactions:
         return producer
 
     def _persist(self, call: Callable[..., None], *arguments: Any) -> None:
-        while True:
+        for tries_left in reversed(range(_TRIES)):
             try:
                 return call(*arguments, _PATIENCE)
             except KafkaException as failure:
-                if self._stop.is_set() or not failure.args[0].retriable():
+                if self._stop.is_set() or not (tries_left and failure.args[0].retriable()):
                     raise

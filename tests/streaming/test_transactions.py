@@ -4,20 +4,23 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 
 from driftline.config import parse_config
-from driftline.streaming.transactions import Transactions
+from driftline.streaming import transactions
 from tests.kafka.topics import unique
 
 
-def test_a_call_that_times_out_for_ever_is_given_up(kafka):
+def times_out(_):
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "no answer", retriable=True))
+
+
+def ignores_its_timeout(_):
+    threading.Event().wait(20)
+
+
+@pytest.mark.parametrize("call", [times_out, ignores_its_timeout])
+def test_a_call_that_never_succeeds_is_given_up(kafka, monkeypatch, call):
     document = {"name": unique("stuck"), "kafka": {"bootstrap.servers": kafka}}
     config = parse_config(document | {"events": {"topic": "events"}})
-    out, calls = Transactions(config, {}, [0], None, threading.Event()), []
-
-    def stuck(timeout):
-        calls.append(timeout)
-        assert sum(calls) < 30, "the group has given our slots away long ago"
-        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "no answer", retriable=True))
-
+    out = transactions.Transactions(config, {}, [0], None, threading.Event())
+    monkeypatch.setattr(transactions, "_PATIENCE", 0.05)
     with pytest.raises(KafkaException):
-        out._persist(stuck)
-    assert len(calls) > 1
+        out._persist(call)

@@ -13,7 +13,7 @@ If any step fails, memory is ahead of Kafka. The worker drops it all and restore
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import repeat
 from typing import Any
 
@@ -25,8 +25,7 @@ from driftline.streaming import clients, topics
 _PATIENCE = 3.0
 """Seconds between looks at whether we have been told to stop, while the cluster is away."""
 _TRIES = 5
-"""After that we start over with new clients. A call whose coordinator has died can go on timing
-out when the cluster is long back, and meanwhile the group would give our slots away."""
+"""After that we start over with new clients: the group has given our slots away by then."""
 _DEFAULTS = {
     "transaction.timeout.ms": 120_000,
     # Each transaction meets the tail of the one before, and is told to retry.
@@ -114,7 +113,28 @@ class Transactions:
     def _persist(self, call: Callable[..., None], *arguments: Any) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
-                return call(*arguments, _PATIENCE)
+                return _within_time(call, *arguments)
             except KafkaException as failure:
                 if self._stop.is_set() or not (tries_left and failure.args[0].retriable()):
                     raise
+
+
+def _within_time(call: Callable[..., None], *arguments: Any) -> None:
+    """Make a call that takes a timeout, and leave it behind if it does not keep to it.
+
+    When the group's coordinator has died, `send_offsets_to_transaction` can block for ever
+    (librdkafka issues 5456 and 5511). The next producer of that transactional id fences it.
+    """
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call(*arguments, _PATIENCE))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        outcome.result(_TRIES * _PATIENCE)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a transaction hangs")) from None

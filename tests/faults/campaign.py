@@ -34,7 +34,11 @@ class Campaign:
         self._resize(1)
 
     def run(self, faults):
+        """A number among the faults lets the work go on until that many predictions."""
         for fault in faults:
+            if isinstance(fault, int):
+                self._wait(lambda count=fault: len(self.predictions.poll(0)) >= count)
+                continue
             name, *details = fault.split()
             self._progress()
             getattr(self, name)(*details)

@@ -53,7 +53,7 @@ def shuffled(faults, seed):
     [
         pytest.param(
             50_000,
-            ["expire_offsets", "kill snapshot", "kill before-commit", "kill_in_restore"],
+            [8000, "expire_offsets", "kill snapshot", "kill before-commit", "kill_in_restore"],
             id="short",
         ),
         pytest.param(900_000, shuffled(worker_faults() * 3, 1), id="long", marks=LONG),
@@ -105,7 +105,8 @@ def test_each_check_fails_when_its_guarantee_is_broken_on_purpose(
         "kill before-commit",
         "kill before-commit",
     ]
-    faults += ["expire_offsets"]  # a clean stop, so that there is a snapshot to restore from
+    # Clean stops make snapshots: one to forget from, and one to keep the damage.
+    faults = [8000, *faults, "expire_offsets", 16_000, "expire_offsets"]
     result = backlog(kafka, tmp_path, 50_000, faults, [sabotage])
     if broken == "different":
         assert result.answers() != backlog(kafka, tmp_path, 50_000).answers()

@@ -113,7 +113,8 @@ class Transactions:
     def _persist(self, call: Callable[..., None], *arguments: Any) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
-                return _within_time(call, *arguments)
+                _within_time(call, *arguments)
+                return
             except KafkaException as failure:
                 if self._stop.is_set() or not (tries_left and failure.args[0].retriable()):
                     raise

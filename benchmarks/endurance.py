@@ -8,6 +8,7 @@ import time
 from collections import deque
 from itertools import repeat
 from pathlib import Path
+from statistics import median
 
 import msgspec
 import numpy as np
@@ -101,8 +102,10 @@ def soak(brokers, folder, scale):
         worker, sizes = one.pipeline.start().wait_ready(), []
         for _ in range(10):
             one.send(tenth)
-            one.wait()
-            sizes.append(megabytes(worker))
+            samples = []
+            while one.done() < one.sent or not samples:
+                samples.append(megabytes(worker))
+            sizes.append(median(samples))
         takeover = _takeover(one, worker)
     grown = sizes[-1] / sizes[0] - 1
     limit = SESSION_SECONDS + 5

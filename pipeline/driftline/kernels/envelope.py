@@ -4,6 +4,8 @@ Bytes 0 to 3 are `DRFT` and byte 4 is the format version. The rest is one Zstand
 its checksum, that holds MessagePack.
 """
 
+import threading
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -16,8 +18,15 @@ _MAGIC = b"DRFT"
 _HEADER = len(_MAGIC) + 1
 
 
-def seal(content: Any) -> bytes:
-    compressor = zstandard.ZstdCompressor(level=-1, write_checksum=True)
+@lru_cache(maxsize=8)
+def _compressor(level: int, thread: int) -> zstandard.ZstdCompressor:
+    """Setting one up costs as much as sealing a small model, and threads cannot share one."""
+    return zstandard.ZstdCompressor(level=level, write_checksum=True)
+
+
+def seal(content: Any, level: int = -1) -> bytes:
+    """A lower `level` is quicker, and compresses less."""
+    compressor = _compressor(level, threading.get_ident())
     return _MAGIC + bytes([FORMAT_VERSION]) + compressor.compress(msgspec.msgpack.encode(content))
 
 

@@ -53,6 +53,9 @@ class _Scalar(_Field):
     def __set__(self, state: "State", value: Any) -> None:
         self.c_type.from_address(state.address + 8 * self.word).value = value
 
+    def pack(self, value: Any) -> Any:
+        return value
+
 
 class _Array(_Field):
     def __init__(self, name: str, hint: Any, word: int) -> None:
@@ -73,7 +76,7 @@ class _Array(_Field):
         return self.empty
 
     def pack(self, value: Any) -> Any:
-        return value.shape, value.reshape(-1).view(np.uint8).data
+        return value.shape, value.data
 
     def unpack(self, packed: Any) -> Any:
         return np.frombuffer(packed[1], self.dtype).reshape(packed[0]).copy()

@@ -149,8 +149,13 @@ class Input:
         timestamps = column(map(itemgetter(1), map(Message.timestamp, records)))
         keys = list(map(Message.key, records)) if self._decoder.needs_keys else None
         decoded = self._decoder.decode(list(map(Message.value, records)), keys, timestamps)
-        numbers = column(map(Message.partition, records))
-        offsets = column(map(Message.offset, records))
+        first, last = records[0].offset() or 0, records[-1].offset() or 0
+        if len(self.partitions) == 1 and last - first == len(records) - 1:  # one unbroken run
+            numbers = np.full(len(records), next(iter(self.partitions)))
+            offsets = np.arange(first, last + 1)
+        else:
+            numbers = column(map(Message.partition, records))
+            offsets = column(map(Message.offset, records))
         clocks = np.full(len(records), -1)
         for positions, rows in decoded.parts:
             clocks[positions] = rows.times

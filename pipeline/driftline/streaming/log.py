@@ -17,6 +17,8 @@ from driftline.streaming.watermarks import Marks
 RECORD_BYTES = 900_000
 """What we aim under: the broker's usual limit is a megabyte."""
 _RECORD_CELLS = 2**17
+_LEVEL = -9
+"""Records are trimmed within seconds, so their size matters less than the time to write them."""
 
 
 class Origins(NamedTuple):
@@ -63,7 +65,7 @@ def encode(batch: Batch, last: bool = True) -> Iterator[bytes]:
     rows = batch.rows
     pieces = -(-rows.size * (len(rows.columns) + 4) // _RECORD_CELLS)
     if pieces <= 1 or rows.size == 1:
-        sealed = seal(_record(batch, last))
+        sealed = seal(_record(batch, last), _LEVEL)
         if len(sealed) <= RECORD_BYTES or rows.size <= 1:
             yield sealed
             return

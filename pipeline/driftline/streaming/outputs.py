@@ -103,7 +103,7 @@ class Predictions:
 
     def _ids(self, batch: Batch) -> list[Any]:
         ids = batch.rows.ids or []
-        if None not in ids:
+        if all(ids):  # the quickest way to rule out None
             return ids
         fallback = record_ids(self._topic, batch)
         return [fallback[row] if given is None else given for row, given in enumerate(ids)]

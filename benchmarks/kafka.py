@@ -121,6 +121,8 @@ def kafka(bench):
             return median(contestant.drain(records[start : start + size]) for start in starts)
 
     with broker() as brokers, StandInRegistry() as registry:
+        for _ in range(2):  # a cold broker's compiler threads slow whoever comes first
+            measure(Contestant.worker, ["adaptive-tree"])
         bare = measure(Contestant.bare_loop)
         tree = measure(Contestant.worker, ["adaptive-tree"])
         as_avro = serialized("avro", registry, events)

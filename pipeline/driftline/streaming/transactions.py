@@ -130,7 +130,8 @@ def _within_time(call: Callable[..., None], *arguments: Any) -> None:
 
     def run() -> None:
         try:
-            outcome.set_result(call(*arguments, _PATIENCE))
+            call(*arguments, _PATIENCE)
+            outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
 

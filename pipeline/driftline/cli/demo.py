@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from driftline.cli.service import saying_when_compiling
+from driftline.cli.service import saying_when_compiling, until_signalled
 
 
 def demo(
@@ -16,7 +16,6 @@ def demo(
     """Watch FLORA, MRL and AO-DCS follow a drifting payments stream. It needs no Kafka."""
     from driftline.cli.live import show
     from driftline.cli.stage import staged
-    from driftline.streaming.publishing import until_signalled
 
     with saying_when_compiling(), staged() as stage, until_signalled() as stop:
         show(stage, stop, seconds)

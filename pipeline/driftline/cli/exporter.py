@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from typer import echo
 
-from driftline.cli.service import ConfigPath, Host, Port, log_to_stderr
+from driftline.cli.service import ConfigPath, Host, Port, log_to_stderr, until_signalled
 
 if TYPE_CHECKING:
     from confluent_kafka import Consumer
@@ -17,7 +17,6 @@ def exporter(config: ConfigPath, host: Host = None, port: Port = None) -> None:
     from driftline.monitoring.exporter import follow, serving
     from driftline.streaming import clients
     from driftline.streaming.probe import connect
-    from driftline.streaming.publishing import until_signalled
 
     log_to_stderr()
     settings = load_config(config)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, echo
 
 from driftline.cli.options import Brokers, KafkaConfig, Rate, client_settings
+from driftline.cli.service import until_signalled
 from driftline.errors import ConfigError, InputError
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def generate(
             _write(start, sent, out, labels_out, label_delay)
         else:
             from driftgen.producer import LateLabels, publish
-            from driftline.streaming.publishing import publishing, until_signalled
+            from driftline.streaming.publishing import publishing
 
             assert topic is not None
             late = LateLabels(labels_topic, label_delay) if labels_topic else None

@@ -14,6 +14,7 @@ from driftline.cli.options import (
     Rate,
     client_settings,
 )
+from driftline.cli.service import until_signalled
 
 
 def replay(
@@ -29,7 +30,7 @@ def replay(
     from driftgen.producer import Sender
     from driftline.events.files.base import Spelling
     from driftline.events.files.reader import guess_label, open_file
-    from driftline.streaming.publishing import publishing, until_signalled
+    from driftline.streaming.publishing import publishing
 
     settings = client_settings(brokers, config)
     with (

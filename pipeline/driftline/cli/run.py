@@ -5,7 +5,14 @@ import threading
 
 from msgspec.structs import replace
 
-from driftline.cli.service import ConfigPath, Host, Port, log_to_stderr, saying_when_compiling
+from driftline.cli.service import (
+    ConfigPath,
+    Host,
+    Port,
+    log_to_stderr,
+    saying_when_compiling,
+    until_signalled,
+)
 from driftline.config import load_config
 
 
@@ -14,7 +21,6 @@ def run(config: ConfigPath, host: Host = None, port: Port = None) -> None:
     settings = load_config(config)
     given = {key: value for key, value in (("host", host), ("port", port)) if value is not None}
     settings = replace(settings, worker=replace(settings.worker, **given))
-    from driftline.streaming.publishing import until_signalled
 
     with until_signalled() as stop, saying_when_compiling():
         from driftline.streaming.worker import run_worker

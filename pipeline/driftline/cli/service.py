@@ -1,7 +1,9 @@
 """What the commands that act on a configured pipeline share."""
 
 import logging
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,3 +40,26 @@ def saying_when_compiling() -> Iterator[None]:
 
     with event.install_listener("numba:compile", Herald()):
         yield
+
+
+@contextmanager
+def until_signalled() -> Iterator[threading.Event]:
+    """An event that the first Ctrl-C or SIGTERM sets. A second one has its usual effect."""
+    stop = threading.Event()
+    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def handle(*_: object) -> None:
+        restore()
+        # Setting it here could deadlock: the interrupted code may hold the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    for number in usual:
+        signal.signal(number, handle)
+    try:
+        yield stop
+    finally:
+        restore()

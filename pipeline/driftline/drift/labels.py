@@ -29,10 +29,6 @@ def new_label_monitor() -> LabelMonitor:
     return LabelMonitor(column=column)
 
 
-def grow_labels(monitor: LabelMonitor, classes: int) -> None:
-    """Classes fall into a fixed number of groups, so there is always room."""
-
-
 @kernel
 def observe_label(monitor: LabelMonitor, y: int) -> bool:
     """True if `report_labels` must be called before the next label."""

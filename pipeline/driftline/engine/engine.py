@@ -108,8 +108,7 @@ class Engine:
             plans = self._join.plans(rows, table, self.schema, clocks, watermark)
         for plan in plans:
             widths = np.zeros(len(plan.x), np.int64)
-            fresh = len(plan.x) - (0 if plan.earlier is None else len(plan.earlier))
-            widths[:fresh] = table.widths[plan.start : plan.start + fresh]
+            widths[: plan.fresh] = table.widths[plan.start : plan.start + plan.fresh]
             cut = stages(plan.steps, widths, *shape)
             plan.capacity = self._capacity() if self._keyed else 1
             plan.visits = list(visits(cut, plan.models if self._keyed else None, plan.capacity))

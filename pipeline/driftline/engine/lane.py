@@ -130,7 +130,7 @@ class Lane:
             np.full(size, NO_PREDICTION, np.int16), np.full(size, math.nan), np.full(size, math.nan)
         )
         if plan.earlier is not None:
-            verdicts.predicted[size - len(plan.earlier) :] = plan.earlier[:, self.column]
+            verdicts.predicted[plan.fresh :] = plan.earlier[:, self.column]
         for visit in plan.visits:
             self._visit(plan, visit, verdicts)
         return verdicts

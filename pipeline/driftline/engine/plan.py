@@ -51,6 +51,11 @@ class Plan:
     capacity: int = 1
     """How many models may stay in memory."""
 
+    @property
+    def fresh(self) -> int:
+        """How many of the rows are fresh."""
+        return len(self.x) - (0 if self.earlier is None else len(self.earlier))
+
     def stamp(self, events: list[DriftEvent], visit: Visit, step: int, key: str | None) -> Raised:
         for event in events:
             event.key = key
@@ -58,7 +63,7 @@ class Plan:
         return [(int(visit.positions[step]), event) for event in events]
 
     def describe(self, row: int) -> str:
-        if self.earlier is not None and row >= len(self.x) - len(self.earlier):
+        if row >= self.fresh:
             assert self.times is not None
             return f"the late label of the event of {np.datetime64(int(self.times[row]), 'ms')}"
         return f"the record {self.ids[row]!r}" if self.ids else f"row {self.start + row} of a batch"

@@ -10,7 +10,6 @@ from driftline.drift.features import (
 )
 from driftline.drift.labels import (
     LabelMonitor,
-    grow_labels,
     new_label_monitor,
     observe_label,
     report_labels,
@@ -83,4 +82,3 @@ class Watch:
 
     def _grow(self, states: States, width: int, classes: int) -> None:
         grow_features(states[0].features, self._schema.categorical(width))
-        grow_labels(states[0].labels, classes)

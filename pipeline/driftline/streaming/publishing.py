@@ -1,8 +1,5 @@
 """A producer for the commands that feed a topic: `generate` and `replay`."""
 
-import signal
-import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -13,8 +10,8 @@ from driftline.config import ClientSettings
 from driftline.errors import ClusterError
 from driftline.streaming import clients
 from driftline.streaming.probe import connect
+from driftline.streaming.topics import TIMEOUT, await_partitions
 
-_PATIENCE_SECONDS = 30
 _DEFAULTS = {"compression.type": "lz4", "linger.ms": 10, "message.timeout.ms": 120_000}
 
 
@@ -31,7 +28,7 @@ def publishing(
         producer = clients.producer(settings, {"enable.idempotence": True}, _DEFAULTS)
         for topic in topics:
             # Without this, the first records wait a second for the next metadata refresh.
-            producer.list_topics(topic, timeout=_PATIENCE_SECONDS)
+            producer.list_topics(topic, timeout=TIMEOUT)
         yield producer
     except KafkaException as error:
         reason = clients.redact(error.args[0].str(), settings).rstrip(".")
@@ -40,38 +37,10 @@ def publishing(
 
 def _create(admin: AdminClient, topic: str, partitions: int) -> None:
     try:
-        request = admin.create_topics(
-            [NewTopic(topic, partitions)], request_timeout=_PATIENCE_SECONDS
-        )
+        request = admin.create_topics([NewTopic(topic, partitions)], request_timeout=TIMEOUT)
         request[topic].result()
     except KafkaException as error:
         if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not admin.list_topics(topic, timeout=_PATIENCE_SECONDS).topics[topic].partitions:
-        if time.monotonic() > deadline:
-            raise ClusterError(f"The topic {topic} was created, but has no leader yet. Try again.")
-        time.sleep(0.1)
-
-
-@contextmanager
-def until_signalled() -> Iterator[threading.Event]:
-    """An event that the first Ctrl-C or SIGTERM sets. A second one has its usual effect."""
-    stop = threading.Event()
-    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-    def handle(*_: object) -> None:
-        restore()
-        # Setting it here could deadlock: the interrupted code may hold the event's lock.
-        threading.Thread(target=stop.set).start()
-
-    for number in usual:
-        signal.signal(number, handle)
-    try:
-        yield stop
-    finally:
-        restore()
+    if not await_partitions(admin, topic):
+        raise ClusterError(f"The topic {topic} was created, but has no leader yet. Try again.")

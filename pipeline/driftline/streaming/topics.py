@@ -78,7 +78,11 @@ def create_topics(admin: AdminClient, config: Config) -> dict[str, int]:
                 f"Cannot create the topic {topic}: {error.str()}. Grant Create on the prefix "
                 f"{config.name!r}, or create the topics that docs/operations.md lists."
             )
-    counts = {role: _await_partitions(admin, config.topic(role)) for role in wanted}
+    counts = {}
+    for role in wanted:
+        counts[role] = await_partitions(admin, topic := config.topic(role))
+        if not counts[role]:
+            raise ClusterError(f"The topic {topic} is not there. Grant Describe and Read on it.")
     if counts["state"] != counts["log"] or counts["log"] < config.shards:
         raise ClusterError(
             f"{config.topic('log')} has {counts['log']} partitions and {config.topic('state')} has "
@@ -91,6 +95,14 @@ def create_topics(admin: AdminClient, config: Config) -> dict[str, int]:
 def partition_count(admin: AdminClient, topic: str, timeout: float = TIMEOUT) -> int:
     """Zero if there is no such topic."""
     return len(admin.list_topics(topic, timeout=timeout).topics[topic].partitions)
+
+
+def await_partitions(admin: AdminClient, topic: str) -> int:
+    """A new topic takes a moment to reach every broker. Zero if it never shows."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (count := partition_count(admin, topic)) and time.monotonic() <= deadline:
+        time.sleep(0.1)
+    return count
 
 
 def meet(client: Consumer | Producer, topic: str) -> None:
@@ -160,13 +172,3 @@ def _check_settings(admin: AdminClient, topic: str, needed: dict[str, str]) -> N
 def _failure(future: Future[Any]) -> KafkaError | None:
     error = future.exception()
     return None if error is None else error.args[0]
-
-
-def _await_partitions(admin: AdminClient, topic: str) -> int:
-    """A new topic takes a moment to reach every broker."""
-    deadline = time.monotonic() + TIMEOUT
-    while not (count := partition_count(admin, topic)):
-        if time.monotonic() > deadline:
-            raise ClusterError(f"The topic {topic} is not there. Grant Describe and Read on it.")
-        time.sleep(0.1)
-    return count

@@ -50,7 +50,7 @@ class DataFile(ABC):
     """The fields, as far as the start of the file tells."""
 
     def __init__(self, path: Path, file: io.BufferedReader, spelling: Spelling) -> None:
-        self.path, self._file, self._spelling = path, file, spelling
+        self.path, self._file = path, file
         self.types: dict[str, str] = {}
         """Fields whose first value would give them the wrong type, with the right one."""
         self.skipped: Counter[str] = Counter()

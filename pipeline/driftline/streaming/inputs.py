@@ -13,9 +13,10 @@ from confluent_kafka.admin import AdminClient
 
 from driftline.config import Config, Events, Labels
 from driftline.errors import ClusterError
-from driftline.events.records.decoder import Decoded, RecordDecoder, RegistryUnavailable
+from driftline.events.records.decoder import Decoded, RegistryUnavailable
 from driftline.kernels.arrays import I64, Flags
 from driftline.streaming import clients, topics
+from driftline.streaming.decoding import TopicDecoder
 from driftline.streaming.log import Origins
 from driftline.streaming.partitions import Partition
 from driftline.streaming.slot import Slot
@@ -66,7 +67,7 @@ class Input:
     ) -> None:
         self._config, self._admin, self._slots, self._slot_count = config, admin, slots, slot_count
         self.topic, self.first_rank = source.topic, LABELS_RANK if type(source) is Labels else 0
-        self._decoder = RecordDecoder(source, config.registry)
+        self._decoder = TopicDecoder(config, source)
         own = {"group.id": topics.group_id(config), "auto.offset.reset": "error"}
         self._consumer = clients.consumer(config.kafka, own, _DEFAULTS)
         self.partitions: dict[int, Partition] = {}
@@ -147,8 +148,7 @@ class Input:
             return np.fromiter(cells, np.int64, len(records))
 
         timestamps = column(map(itemgetter(1), map(Message.timestamp, records)))
-        keys = list(map(Message.key, records)) if self._decoder.needs_keys else None
-        decoded = self._decoder.decode(list(map(Message.value, records)), keys, timestamps)
+        decoded = self._decoder.decode(records, timestamps)
         first, last = records[0].offset() or 0, records[-1].offset() or 0
         if len(self.partitions) == 1 and last - first == len(records) - 1:  # one unbroken run
             numbers = np.full(len(records), next(iter(self.partitions)))

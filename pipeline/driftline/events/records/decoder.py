@@ -61,6 +61,7 @@ class _Batch:
 class RecordDecoder:
     def __init__(self, source: Events | Labels, registry: ClientSettings) -> None:
         self.needs_keys = RECORD_KEY in (source.id, source.key)
+        self.needs_headers = source.format != "json"
         self.complaints = Complaints(source)
         self._source = source
         self._is_json = source.format == "json"
@@ -75,6 +76,7 @@ class RecordDecoder:
         values: list[bytes | None],
         keys: list[bytes | None] | None,
         timestamps: NDArray[np.int64],
+        headers: list[Any] | None = None,
     ) -> Decoded:
         """Raises `RegistryUnavailable` if the batch has to be tried again later."""
         batch = _Batch([], keys or [None] * len(values), timestamps)

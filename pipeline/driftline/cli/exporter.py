@@ -4,7 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 from typer import echo
 
-from driftline.cli.service import ConfigPath, Host, Port, log_to_stderr, until_signalled
+from driftline.cli.service import (
+    ConfigPath,
+    Host,
+    Port,
+    chosen_port,
+    log_to_stderr,
+    until_signalled,
+)
 
 if TYPE_CHECKING:
     from confluent_kafka import Consumer
@@ -21,7 +28,7 @@ def exporter(config: ConfigPath, host: Host = None, port: Port = None) -> None:
     log_to_stderr()
     settings = load_config(config)
     host = host or settings.exporter.host
-    port = settings.exporter.port if port is None else port
+    port = chosen_port(port, settings.exporter.port)
     connect(settings.kafka)
     group = {"group.id": settings.topic("exporter")}  # never joined, but brokers authorise it
 

@@ -9,6 +9,7 @@ from driftline.cli.service import (
     ConfigPath,
     Host,
     Port,
+    chosen_port,
     log_to_stderr,
     saying_when_compiling,
     until_signalled,
@@ -19,8 +20,8 @@ from driftline.config import load_config
 def run(config: ConfigPath, host: Host = None, port: Port = None) -> None:
     """Run a worker. Start more with the same config to share the work."""
     settings = load_config(config)
-    given = {key: value for key, value in (("host", host), ("port", port)) if value is not None}
-    settings = replace(settings, worker=replace(settings.worker, **given))
+    host, port = host or settings.worker.host, chosen_port(port, settings.worker.port)
+    settings = replace(settings, worker=replace(settings.worker, host=host, port=port))
 
     with until_signalled() as stop, saying_when_compiling():
         from driftline.streaming.worker import run_worker

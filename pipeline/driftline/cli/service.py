@@ -1,6 +1,7 @@
 """What the commands that act on a configured pipeline share."""
 
 import logging
+import os
 import signal
 import sys
 import threading
@@ -11,11 +12,31 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from driftline.errors import ConfigError
+
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="The pipeline's TOML file.")]
 Host = Annotated[
     str | None, Option(envvar="DRIFTLINE_HOST", help="Where to listen, whatever the config says.")
 ]
-Port = Annotated[int | None, Option(envvar="DRIFTLINE_PORT", min=0, max=65535, help="Likewise.")]
+Port = Annotated[int | None, Option(min=0, max=65535, help="Likewise.  [env var: DRIFTLINE_PORT]")]
+
+_SERVICE_LINKS = "tcp://", "udp://", "sctp://"
+
+
+def chosen_port(option: int | None, configured: int) -> int:
+    """`--port`, or else `DRIFTLINE_PORT`, or else the config's.
+
+    Kubernetes sets that variable to the address of any service called `driftline`. That is where
+    clients connect, which says nothing about where to listen.
+    """
+    if option is not None:
+        return option
+    variable = os.environ.get("DRIFTLINE_PORT", "").strip()
+    if not variable or variable.startswith(_SERVICE_LINKS):
+        return configured
+    if not (variable.isdecimal() and int(variable) <= 65535):
+        raise ConfigError(f"DRIFTLINE_PORT: {variable!r} is not a port. Give one from 0 to 65535.")
+    return int(variable)
 
 
 def log_to_stderr() -> None:
@@ -27,13 +48,20 @@ def log_to_stderr() -> None:
 def saying_when_compiling() -> Iterator[None]:
     from numba.core import event
 
+    from driftline.kernels.caching import can_save_kernels
+
     class Herald(event.Listener):  # type: ignore[misc]
         said = False
 
         def on_start(self, _: object) -> None:
             if not self.said:
                 self.said = True
-                print("Compiling the learners. Later runs start at once.", file=sys.stderr)
+                outlook = (
+                    "Later runs start at once."
+                    if can_save_kernels()
+                    else "To do so only once, set NUMBA_CACHE_DIR to a folder that can be written."
+                )
+                print(f"Compiling the learners. {outlook}", file=sys.stderr)
 
         def on_end(self, _: object) -> None:
             pass

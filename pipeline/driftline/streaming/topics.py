@@ -14,11 +14,11 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
-from confluent_kafka.cimpl import NewTopic
 
 from driftline.config import Config
 from driftline.errors import ClusterError
 from driftline.streaming import clients
+from driftline.streaming.creation import TopicSpec, create, left_out_notice
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +26,13 @@ TIMEOUT = 30.0
 BRIEFLY = 10.0
 LARGEST_RECORD = 8 * 2**20
 
-_SMALL_SEGMENTS = {"segment.bytes": str(50 * 2**20), "segment.ms": "600000"}
 _KEEPS_RECORDS = {
     "log": {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
     "state": {"cleanup.policy": "compact"},
 }
 """With other values, the broker would in time delete what a restore needs."""
-_COMPACTED = _SMALL_SEGMENTS | {
-    "cleanup.policy": "compact",
+_SMALL_SEGMENTS = {"segment.bytes": str(50 * 2**20), "segment.ms": "600000"}
+_EAGER_COMPACTION = _SMALL_SEGMENTS | {
     "min.cleanable.dirty.ratio": "0.2",
     # Also how long transaction markers stay, which every restore has to read past.
     "delete.retention.ms": "3600000",
@@ -44,15 +43,20 @@ def group_id(config: Config) -> str:
     return f"{config.name}.workers"
 
 
-def own_topics(config: Config) -> dict[str, tuple[int, dict[str, str]]]:
-    """Partitions and settings by role. Replication is left to the cluster's default."""
+def own_topics(config: Config) -> dict[str, TopicSpec]:
+    """By role. Replication is left to the cluster's default."""
+    slots, size = config.worker.partitions, {"max.message.bytes": str(LARGEST_RECORD)}
+    layouts: dict[str, tuple[int, dict[str, str], dict[str, str]]] = {
+        "log": (slots, _KEEPS_RECORDS["log"], _SMALL_SEGMENTS),
+        "state": (slots, _KEEPS_RECORDS["state"], _EAGER_COMPACTION),
+        "metrics": (1, {"cleanup.policy": "compact"}, _EAGER_COMPACTION),
+        "predictions": (config.shards, {}, {}),
+        "drift": (1, {}, {}),
+        "dead-letters": (1, {}, {}),
+    }
     return {
-        "log": (config.worker.partitions, _SMALL_SEGMENTS | _KEEPS_RECORDS["log"]),
-        "state": (config.worker.partitions, _COMPACTED),
-        "metrics": (1, _COMPACTED),
-        "predictions": (config.shards, {}),
-        "drift": (1, {}),
-        "dead-letters": (1, {}),
+        role: TopicSpec(config.topic(role), partitions, required | size, optional)
+        for role, (partitions, required, optional) in layouts.items()
     }
 
 
@@ -65,19 +69,9 @@ def create_topics(admin: AdminClient, config: Config) -> dict[str, int]:
         for role, needed in _KEEPS_RECORDS.items():
             if config.topic(role) in known:
                 _check_settings(admin, config.topic(role), needed)
-    size = {"max.message.bytes": str(LARGEST_RECORD)}
-    missing = [
-        NewTopic(config.topic(role), partitions, config=settings | size)
-        for role, (partitions, settings) in wanted.items()
-        if config.topic(role) not in known
-    ]
-    for topic, creation in (admin.create_topics(missing) if missing else {}).items():
-        error = _failure(creation)
-        if error and error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            raise ClusterError(
-                f"Cannot create the topic {topic}: {error.str()}. Grant Create on the prefix "
-                f"{config.name!r}, or create the topics that docs/operations.md lists."
-            )
+    missing = [spec for spec in wanted.values() if spec.name not in known]
+    if left_out := create(admin, missing, config.name):
+        logger.info("%s", left_out_notice(left_out))
     counts = {}
     for role in wanted:
         counts[role] = await_partitions(admin, topic := config.topic(role))

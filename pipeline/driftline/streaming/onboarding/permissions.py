@@ -8,10 +8,12 @@ from confluent_kafka import (
     KafkaException,
     TopicCollection,
 )
-from confluent_kafka.admin import AclOperation, AdminClient, ClusterMetadata, NewTopic  # type: ignore[attr-defined]
+from confluent_kafka.admin import AclOperation, AdminClient, ClusterMetadata  # type: ignore[attr-defined]
 
 from driftline.config import Config
+from driftline.errors import ClusterError
 from driftline.streaming import clients
+from driftline.streaming.creation import create, left_out_notice
 from driftline.streaming.onboarding.finding import Finding
 from driftline.streaming.onboarding.sampling import SECONDS
 from driftline.streaming.topics import group_id, own_topics
@@ -26,9 +28,14 @@ def check_permissions(config: Config, metadata: ClusterMetadata) -> Iterator[Fin
         for role in own_topics(config)
     }
     present = [topic for topic in needs if topic in metadata.topics]
-    absent = [topic for topic in needs if topic not in metadata.topics]
-    problems = [
-        *_cannot_create(admin, absent, config.name),
+    absent = [spec for spec in own_topics(config).values() if spec.name not in metadata.topics]
+    problems = []
+    try:
+        if left_out := create(admin, absent, config.name, validate_only=True):
+            yield Finding("ok", "topics", left_out_notice(left_out))
+    except ClusterError as error:
+        problems.append(str(error))
+    problems += [
         *_cannot_use(admin, {topic: needs[topic] for topic in present}),
         *_cannot_join(admin, config),
     ]
@@ -50,20 +57,6 @@ def _refusal(answer: Any) -> KafkaError | None:
         error: KafkaError = failure.args[0]
         return error
     return None
-
-
-def _cannot_create(admin: AdminClient, topics: list[str], name: str) -> Iterator[str]:
-    if not topics:
-        return
-    wanted = [NewTopic(topic, 1) for topic in topics]
-    answers = admin.create_topics(wanted, validate_only=True, request_timeout=SECONDS)
-    for topic, answer in answers.items():
-        if (error := _refusal(answer)) and error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            denied = error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
-            grant = f"Grant Create, Read, Write and Delete on topics with the prefix '{name}.'."
-            fix = grant if denied else "Have the cluster's owner allow it."
-            yield f"Cannot create {topic} ({error.str()}). {fix}"
-            return
 
 
 def _cannot_use(admin: AdminClient, needs: dict[str, set[AclOperation]]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from confluent_kafka.admin import AdminClient
 
 from driftline.config import ClientSettings
 from driftline.errors import ConfigError, suggest
+from driftline.streaming import msk
 
 Extra = Mapping[str, Any] | None
 Client = TypeVar("Client")
@@ -100,7 +101,9 @@ def _build(
                 f"kafka.{name}: Driftline sets this itself, to process each event exactly once. "
                 "Remove it."
             )
-    chosen = {name: value for name, value in settings.items() if name not in RESERVED}
+    chosen: dict[str, Any] = {k: v for k, v in settings.items() if k not in RESERVED}
+    if msk.is_chosen(chosen):
+        chosen = msk.with_login(chosen)
     base = {"client.id": "driftline", "logger": _Log(settings)}
     try:
         return kind({**base, **(defaults or {}), **chosen, **(overrides or {})})
@@ -115,7 +118,8 @@ def _explain(problem: str) -> str:
     if "Java" in problem:
         return (
             "kafka: sasl.jaas.config and ssl.truststore.location are for Java clients. "
-            "Use sasl.username and sasl.password, and ssl.ca.location with a PEM file."
+            "Use sasl.username and sasl.password, and ssl.ca.location with a PEM file. "
+            f"For Amazon MSK, sasl.mechanism={msk.MECHANISM} is enough."
         )
     if unknown := re.fullmatch(r'No such configuration property: "(.*)"', problem):
         hint = suggest(unknown[1], _USUAL.split())
@@ -124,8 +128,8 @@ def _explain(problem: str) -> str:
         return f"kafka.{unknown[1]} is not a librdkafka setting. {hint}"
     if "No provider for SASL mechanism GSSAPI" in problem:
         return (
-            "kafka.sasl.mechanism: set it to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER. "
-            "Its default, GSSAPI, is not in this build of librdkafka."
+            "kafka.sasl.mechanism: set it to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or "
+            f"{msk.MECHANISM}. Its default, GSSAPI, is not in this build of librdkafka."
         )
     if unreadable := re.match(r"(ssl\.[\w.]+location) failed: (.*)", problem):
         return f"kafka.{unreadable[1]}: cannot load the file ({unreadable[2]}). Check the path."

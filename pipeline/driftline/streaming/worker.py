@@ -17,6 +17,7 @@ from driftline.errors import ClusterError, ConfigError
 from driftline.streaming import clients, topics
 from driftline.streaming.agents import run_with_agents
 from driftline.streaming.health import Health, serve
+from driftline.streaming.msk import CredentialsError
 from driftline.streaming.probe import connect
 from driftline.streaming.session import Session
 from driftline.streaming.slot import RunLanes
@@ -92,6 +93,9 @@ def _pump(config: Config, run_lanes: RunLanes, health: Health, stop: threading.E
                 ) from None
             logger.warning("Going back to the last commit, after this from Kafka: %s.", cause)
             stop.wait(1)
+        except CredentialsError as error:
+            logger.warning("%s Trying again.", error)
+            stop.wait(5)
         except sqlite3.OperationalError as error:
             raise ConfigError(
                 f"worker.state_dir: cannot keep data in {config.worker.state_dir} ({error}). "

@@ -62,7 +62,7 @@ def learners():
         "auto": [
             lines(
                 "Expert weights",
-                "How much each expert counts in the prediction.",
+                "How much each expert counts in the prediction; a negative weight corrects others.",
                 "none",
                 gauges("auto", "weight_.*"),
                 span=24,

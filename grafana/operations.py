@@ -1,12 +1,19 @@
 """Is the pipeline keeping up, and is its state safe?"""
 
-from grafana.panels import BYTES, COUNT, PER_SECOND, SECONDS, board, lines, rate, series
+from grafana.panels import BYTES, COUNT, PER_SECOND, SECONDS, board, lines, rate, ratio, series
 
 
-def quantiles(name):
-    buckets = rate(f"{name}_bucket", "le")
-    shares = {"median": 0.5, "99th percentile": 0.99}
-    return {legend: f"histogram_quantile({q}, {buckets}) >= 0" for legend, q in shares.items()}
+def distribution(name):
+    """The exact mean, and quantiles as far as the buckets reach.
+
+    Beyond the last bound, Prometheus would give that bound as the quantile.
+    """
+    buckets, count = rate(f"{name}_bucket", "le"), rate(f"{name}_count")
+    covered = ratio(f"max({rate(f'{name}_bucket', 'le', le='[0-9].*')})", count)
+    return {"mean": ratio(rate(f"{name}_sum"), count)} | {
+        legend: f"histogram_quantile({q}, {buckets}) and ({covered} >= {q})"
+        for legend, q in {"median": 0.5, "99th percentile": 0.99}.items()
+    }
 
 
 def level(name):
@@ -31,7 +38,7 @@ def flow():
             "Latency",
             "From an event's Kafka timestamp to its prediction.",
             SECONDS,
-            quantiles("latency_seconds"),
+            distribution("latency_seconds"),
         ),
         lines(
             "Dead letters and skipped records",
@@ -59,7 +66,7 @@ def late_labels():
             "Label delay",
             "From an event to its label, in event time.",
             SECONDS,
-            quantiles("label_delay_seconds"),
+            distribution("label_delay_seconds"),
             span=8,
         ),
         lines(

@@ -42,12 +42,12 @@ def lines(title, description, unit, queries, span=12, stacked=False):
         _panel(timeseries, title, description, unit, span, 8)
         .legend(legend.display_mode(options.LegendDisplayMode.LIST))
         .tooltip(common.VizTooltipOptions().mode(options.TooltipDisplayMode.MULTI))
-        .show_points(options.VisibilityMode.NEVER)
+        .show_points(options.VisibilityMode.AUTO)  # a lone point has no line
         .stacking(common.StackingConfig().mode(mode))
         .fill_opacity(40 if stacked else 0)
     )
     if stacked or unit != SHARE:
-        panel.min(0)
+        panel.axis_soft_min(0)  # a hard minimum would hide negative values
     for letter, (name, expression) in zip("ABCDEF", queries.items(), strict=False):
         panel.with_target(_query(expression, letter).legend_format(name).range())
     return panel
@@ -63,6 +63,8 @@ def figure(title, description, unit, expression, colours=("text",), words=None):
         .color_mode(options.BigValueColorMode.VALUE)
         .thresholds(_thresholds(*colours))
     )
+    if unit == SHARE:
+        panel.decimals(2)  # or 99.96% reads as 100%
     if words:
         results = {str(value): models.ValueMappingResult(text=t) for value, t in words.items()}
         panel.mappings([models.ValueMap(options=results)])

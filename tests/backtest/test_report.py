@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import numpy as np
@@ -23,8 +22,9 @@ def browser():
     options.binary_location = chromium
     options.add_argument("--headless=new")
     options.add_argument("--disable-background-networking")
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")  # Chromium will not start as root with it
+    # It opens only the tests' own pages. The sandbox cannot start as root, nor where user
+    # namespaces are restricted, as on Ubuntu 24.04 and so on GitHub's runners.
+    options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as session:
         yield session

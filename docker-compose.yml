@@ -13,14 +13,13 @@ x-driftline: &driftline
 
 x-pipeline: &pipeline
   <<: *driftline
-  restart: unless-stopped
+  extends:
+    file: docker/demo-switch.yml
+    service: pipeline${DRIFTLINE_CONFIG:+-own}
   environment:
     DRIFTLINE_HOST: 0.0.0.0
     DRIFTLINE_PORT: "9464"
     DEMO_BROKERS: kafka:19092
-  env_file:
-    - path: driftline.env
-      required: false
   configs:
     - source: pipeline
       target: /etc/driftline/pipeline.toml
@@ -57,8 +56,10 @@ services:
       KAFKA_SHARE_COORDINATOR_STATE_TOPIC_MIN_ISR: 1
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
-      # The generator never stops: keep its topics from filling the disk.
-      KAFKA_LOG_RETENTION_HOURS: 6
+      # The generator never stops: keep its topics from filling the disk. By size and not by age,
+      # so that no event expires unread while the stack is stopped.
+      KAFKA_LOG_RETENTION_MS: -1
+      KAFKA_LOG_RETENTION_BYTES: 536870912
       KAFKA_LOG_SEGMENT_BYTES: 67108864
       KAFKA_LOG_DIRS: /var/lib/kafka/data
     volumes: ["kafka-data:/var/lib/kafka/data"]

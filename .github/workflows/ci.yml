@@ -22,6 +22,9 @@ jobs:
   compose:
     runs-on: ubuntu-24.04
     timeout-minutes: 40
+    strategy:
+      matrix:
+        buildkit: ["1", "0"] # 0 is the classic builder, which Compose uses without buildx
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -31,3 +34,4 @@ jobs:
       - run: pytest tests/monitoring/test_smoke.py
         env:
           DRIFTLINE_SMOKE: "1"
+          DOCKER_BUILDKIT: ${{ matrix.buildkit }}

@@ -15,6 +15,8 @@ from driftgen.streams import Stream, as_records
 ANY_PARTITION = -1
 _TICKS_PER_SECOND = 100
 _LARGEST_BURST = 4096
+_LONGEST_LAG_SECONDS = 2.0
+"""A sender catches up on this much. More is a pause, such as a laptop's sleep."""
 
 
 class LateLabels(NamedTuple):
@@ -28,8 +30,7 @@ class Sender:
 
     def __init__(self, producer: Producer, rate: float | None) -> None:
         self._producer, self._rate = producer, rate
-        self._started = time.monotonic()
-        self._paced = 0
+        self._due = time.monotonic()
         self._failure: KafkaError | None = None
         self.burst = _LARGEST_BURST
         if rate is not None:
@@ -37,9 +38,13 @@ class Sender:
 
     def wait(self, count: int, stop: threading.Event) -> bool:
         """Wait until `count` more records are due. False if told to stop."""
-        due = self._started + self._paced / self._rate if self._rate else 0
-        self._paced += count
-        return not stop.wait(max(due - time.monotonic(), 0))
+        now = time.monotonic()
+        if now - self._due > _LONGEST_LAG_SECONDS:
+            self._due = now
+        early = self._due - now
+        if self._rate:
+            self._due += count / self._rate
+        return not stop.wait(max(early, 0))
 
     def send(self, topic: str, values: Sequence[bytes], partition: int = ANY_PARTITION) -> None:
         produce, delivered = self._producer.produce, self._delivered
@@ -76,14 +81,23 @@ def publish(
     rate: float | None = None,
     stop: threading.Event | None = None,
     late: LateLabels | None = None,
+    live: bool = False,
 ) -> int:
-    """Send JSON events until there are `events` of them or `stop` is set. Returns how many."""
+    """Send JSON events until there are `events` of them or `stop` is set. Returns how many.
+
+    `live` keeps the `time` field at the present, however the clock jumps.
+    """
     sender, stop, encode = Sender(producer, rate), stop or threading.Event(), msgspec.json.encode
     waiting: deque[bytes] = deque()
-    sent = 0
+    sent = shift_ms = 0
     for batch in stream.batches(events, sender.burst):
         if not sender.wait(len(batch), stop):
             break
+        if live:
+            behind_ms = time.time_ns() // 1_000_000 - int(batch.columns["time"][0])
+            if abs(behind_ms - shift_ms) > 1000 * _LONGEST_LAG_SECONDS:
+                shift_ms = behind_ms
+            batch.columns["time"] += shift_ms
         if late is None:
             sender.send(topic, list(map(encode, batch.records())))
         else:

@@ -62,7 +62,7 @@ def generate(
     if (labels_topic or labels_out) and scenario != "payments":
         raise ConfigError("Late labels are joined by id, and only the payments scenario has one.")
     options: dict[str, Any] = {} if width is None else {"width": width}
-    if scenario == "payments" and rate is not None:
+    if timed := scenario == "payments" and rate is not None:
         options = {"rate": rate} | ({} if out else {"start_ms": time.time_ns() // 1_000_000})
     options |= {"drift": drift, "period": period, "transition": transition}
 
@@ -82,7 +82,7 @@ def generate(
             source, topics = start(), [topic, labels_topic] if labels_topic else [topic]
             settings = client_settings(brokers, config)
             with publishing(settings, topics, partitions) as producer, until_signalled() as stop:
-                sent = publish(source, producer, topic, events, rate, stop, late)
+                sent = publish(source, producer, topic, events, rate, stop, late, live=timed)
     except ValueError as error:
         raise ConfigError(str(error)) from None
     echo(f"Wrote {sent:,} events to {out or topic}.", err=True)

@@ -11,14 +11,15 @@ WRITTEN = 1_700_000_000_000
 
 
 def decoder(registry=None, source=Events, **settings):
-    return RecordDecoder(source(topic="t", **settings), {"url": registry.url} if registry else {})
+    settings.setdefault("topic", "t")
+    return RecordDecoder(source(**settings), {"url": registry.url} if registry else {})
 
 
-def outcomes(reader, records, keys=None, timestamps=None):
+def outcomes(reader, records, keys=None, timestamps=None, headers=None):
     """A dict for a row, a (reason, message) for a dead letter, and None for a skipped record."""
     values = [json.dumps(r).encode() if isinstance(r, dict) else r for r in records]
     stamps = np.array(timestamps or [WRITTEN] * len(values), np.int64)
-    decoded = reader.decode(values, keys, stamps)
+    decoded = reader.decode(values, keys, stamps, *([headers.__getitem__] if headers else []))
     kept = [position for positions, _ in decoded.parts for position in positions.tolist()]
     dead = [position for position, *_ in decoded.dead]
     assert kept == sorted(kept)

@@ -2,14 +2,17 @@
 
 import json
 
-from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from confluent_kafka.schema_registry import (
+    Schema,
+    SchemaRegistryClient,
+    header_schema_id_serializer,
+)
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-CONTEXT = SerializationContext("topic", MessageField.VALUE)
 BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
 AVRO_TYPES = {bool: "boolean", int: "long", float: "double", str: "string"}
 PROTOBUF_TYPES = {bool: "BOOL", int: "INT64", float: "DOUBLE", str: "STRING"}
@@ -17,6 +20,27 @@ PROTOBUF_TYPES = {bool: "BOOL", int: "INT64", float: "DOUBLE", str: "STRING"}
 
 def client(registry):
     return SchemaRegistryClient({"url": registry.url})
+
+
+def _write(kind, schema, registry, records, field=MessageField.VALUE, headers=None):
+    """Given a list as `headers`, it puts each record's there, with the schema's GUID in them."""
+    conf = BY_TOPIC | (
+        {} if headers is None else {"schema.id.serializer": header_schema_id_serializer}
+    )
+    if kind is AvroSerializer:
+        serialize = kind(client(registry), schema, conf=conf)
+    else:
+        serialize = kind(schema, client(registry), conf=conf)
+    contexts = [SerializationContext(registry.topic, field, []) for _ in records]
+    if headers is not None:
+        headers += [context.headers for context in contexts]
+    return list(map(serialize, records, contexts))
+
+
+def register(registry, subject, text, kind, references=()):
+    """The frame of records with this schema, which no serializer has looked at."""
+    number = client(registry).register_schema(subject, Schema(text, kind, list(references)))
+    return b"\0" + number.to_bytes(4)
 
 
 def avro_record(name, /, **fields):
@@ -27,10 +51,9 @@ def avro_record(name, /, **fields):
     }
 
 
-def avro(registry, schema, records, references=()):
+def avro(registry, schema, records, references=(), **how):
     text = Schema(json.dumps(schema), "AVRO", list(references))
-    serialize = AvroSerializer(client(registry), text, conf=BY_TOPIC)
-    return [serialize(record, CONTEXT) for record in records]
+    return _write(AvroSerializer, text, registry, records, **how)
 
 
 def message_class(name, *files):
@@ -49,17 +72,19 @@ def message_class(name, *files):
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
 
 
-def protobuf(registry, kind, records):
-    serialize = ProtobufSerializer(kind, client(registry), conf=BY_TOPIC)
-    return [serialize(kind(**record), CONTEXT) for record in records]
+def protobuf(registry, kind, records, **how):
+    return _write(ProtobufSerializer, kind, registry, [kind(**record) for record in records], **how)
 
 
-def serialized(format, registry, records):
+def serialized(format, registry, records, **how):
     """Flat records, under a schema made from the first."""
     types = {name: type(cell) for name, cell in records[0].items()}
     if format == "avro":
         return avro(
-            registry, avro_record("E", **{n: AVRO_TYPES[t] for n, t in types.items()}), records
+            registry,
+            avro_record("E", **{n: AVRO_TYPES[t] for n, t in types.items()}),
+            records,
+            **how,
         )
     if format == "protobuf":
         fields = " ".join(
@@ -67,9 +92,9 @@ def serialized(format, registry, records):
             for number, (name, kind) in enumerate(types.items(), 1)
         )
         file = f'name: "e.proto" syntax: "proto3" message_type {{ name: "E" {fields} }}'
-        return protobuf(registry, message_class("E", file), records)
+        return protobuf(registry, message_class("E", file), records, **how)
     if format == "json-schema":
         schema = {"title": "E", "type": "object", "properties": {name: {} for name in types}}
-        serialize = JSONSerializer(json.dumps(schema), client(registry), conf=BY_TOPIC)
-        return [serialize(record, CONTEXT) for record in records]
+        schema["$schema"] = "http://json-schema.org/draft-07/schema#"
+        return _write(JSONSerializer, json.dumps(schema), registry, records, **how)
     return [json.dumps(record).encode() for record in records]

@@ -4,12 +4,15 @@ import base64
 import json
 import re
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 
 class StandInRegistry(ThreadingHTTPServer):
     """Set `outage` to an HTTP status to fail every request, and `login` to ask for one."""
+
+    topic = "topic"
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -36,21 +39,29 @@ class StandInRegistry(ThreadingHTTPServer):
         versions = self.subjects.setdefault(subject, [])
         if number not in versions:
             versions.append(number)
-        return schema | {"id": number, "subject": subject, "version": versions.index(number) + 1}
+        place = {"subject": subject, "version": versions.index(number) + 1}
+        return schema | place | {"id": number, "guid": str(uuid.UUID(int=number))}
 
     def answer(self, path, query, body):
         if (found := re.fullmatch(r"/subjects/([^/]+)(/versions)?", path)) and body:
             return 200, self.register(unquote(found[1]), body)
-        if found := re.fullmatch(r"/subjects/([^/]+)/versions/(\d+)", path):
+        if found := re.fullmatch(r"/subjects/([^/]+)/versions(?:/(\d+))?", path):
             if (subject := unquote(found[1])) not in self.subjects:
                 return 404, {"error_code": 40401, "message": "Subject not found"}
+            if found[2] is None:
+                return 200, list(range(1, len(self.subjects[subject]) + 1))
             number = self.subjects[subject][int(found[2]) - 1]
             return 200, self.register(subject, self.schemas[number - 1]) | self.text(number, query)
         if (found := re.fullmatch(r"/schemas/ids/(\d+)", path)) and int(found[1]) < 2**31:
-            if not 0 < int(found[1]) <= len(self.schemas):
-                return 404, {"error_code": 40403, "message": "Schema not found"}
-            return 200, self.schemas[int(found[1]) - 1] | self.text(int(found[1]), query)
+            return self.schema(int(found[1]), query)
+        if found := re.fullmatch(r"/schemas/guids/([\w-]+)", path):
+            return self.schema(uuid.UUID(found[1]).int, query)
         return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
+
+    def schema(self, number, query):
+        if not 0 < number <= len(self.schemas):
+            return 404, {"error_code": 40403, "message": "Schema not found"}
+        return 200, self.schemas[number - 1] | self.text(number, query)
 
     def text(self, number, query):
         """A real registry gives `.proto` source unless it is asked for the descriptor."""

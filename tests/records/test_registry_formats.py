@@ -12,7 +12,15 @@ from driftline.errors import ConfigError
 from driftline.events.records.decoder import RecordDecoder, RegistryUnavailable
 from tests.kafka.broker import free_port
 from tests.records.decoding import decoder, outcomes
-from tests.records.producers import avro, avro_record, client, message_class, protobuf, serialized
+from tests.records.producers import (
+    avro,
+    avro_record,
+    client,
+    message_class,
+    protobuf,
+    register,
+    serialized,
+)
 
 each_format = pytest.mark.parametrize("format", ["avro", "protobuf", "json-schema"])
 EVENT = {"id": 2**60 + 1, "amount": 0.0, "country": "FR", "fraud": False}
@@ -21,11 +29,17 @@ ROLES = {"id": "id", "label": "fraud"}
 
 
 @each_format
-def test_schemas_evolve_within_a_batch_and_each_is_fetched_once(registry, format):
+def test_schemas_evolve_within_a_batch(any_registry, format):
+    (old,), (new,) = (serialized(format, any_registry, [e]) for e in (EVENT, EVENT | {"age": 3}))
+    found = outcomes(decoder(any_registry, format=format, **ROLES), [old, new, None] * 30)
+    assert found == [ROW, ROW | {"age": 3}, None] * 30
+
+
+@each_format
+def test_each_schema_is_fetched_once(registry, format):
     (old,), (new,) = (serialized(format, registry, [e]) for e in (EVENT, EVENT | {"age": 3}))
     registry.requests = 0
-    found = outcomes(decoder(registry, format=format, **ROLES), [old, new, None] * 30)
-    assert found == [ROW, ROW | {"age": 3}, None] * 30
+    outcomes(decoder(registry, format=format), [old, new] * 30)
     assert registry.requests == 2
 
 
@@ -79,16 +93,16 @@ def test_an_unknown_schema_is_a_dead_letter_and_is_not_asked_for_again_at_once(r
     assert registry.requests == 1
 
 
-def test_a_record_in_another_format_names_the_setting(registry):
-    records = [*serialized("protobuf", registry, [EVENT]), EVENT]
-    (_, first), (_, second) = outcomes(decoder(registry, format="avro"), records)
+def test_a_record_in_another_format_names_the_setting(any_registry):
+    records = [*serialized("protobuf", any_registry, [EVENT]), EVENT]
+    (_, first), (_, second) = outcomes(decoder(any_registry, format="avro"), records)
     assert 'format = "protobuf"' in first
     assert 'format = "json"' in second
 
 
-def test_avro_unions_logical_types_and_references(registry):
+def test_avro_unions_logical_types_and_references(any_registry):
     card = avro_record("Card", bin="string")
-    client(registry).register_schema("card", Schema(json.dumps(card), "AVRO"))
+    client(any_registry).register_schema("card", Schema(json.dumps(card), "AVRO"))
     schema = avro_record(
         "Payment",
         card=["null", "Card"],
@@ -101,32 +115,64 @@ def test_avro_unions_logical_types_and_references(registry):
     moment = datetime.datetime.fromtimestamp(1_600_000_000, datetime.UTC)
     record = {"card": {"bin": "45"}, "amount": Decimal("12.50"), "at": moment}
     record |= {"day": moment.date(), "channel": "pos", "counts": {"a": 1}}
-    values = avro(registry, schema, [record], [SchemaReference("Card", "card", 1)])
+    values = avro(any_registry, schema, [record], [SchemaReference("Card", "card", 1)])
     row = {"card.bin": "45", "amount": "12.50", "day": "2020-09-13", "channel": "pos"}
     row |= {"counts.a": 1, "#time": 16 * 10**11}
-    assert outcomes(decoder(registry, format="avro", time="at"), values) == [row]
+    assert outcomes(decoder(any_registry, format="avro", time="at"), values) == [row]
 
 
-def test_debezium_in_avro_with_the_id_in_an_avro_key(registry):
+@pytest.mark.parametrize(
+    ("field", "written", "read"),
+    [
+        ({"type": "string", "default": None}, b"\2x", "x"),
+        ({"type": "long", "default": "0"}, b"\2", 1),
+        ({"type": ["null", "string"], "default": 0}, b"\2\2x", "x"),
+        ({"type": {"type": "array", "items": "int"}, "default": None}, b"\0", "[]"),
+        ({"type": {"type": "enum", "name": "N", "symbols": ["x"], "default": "y"}}, b"\0", "x"),
+        ({"type": "string", "aliases": "b"}, b"\2x", "x"),
+    ],
+)
+def test_wrong_avro_defaults_are_read_in_a_schema_and_its_reference(registry, field, written, read):
+    inner = {"type": "record", "name": "Inner", "fields": [{"name": "default", **field}]}
+    outer = avro_record("Outer", inner="Inner")
+    outer["fields"][0]["default"] = None
+    alone = register(registry, "inner", json.dumps(inner), "AVRO")
+    reference = SchemaReference("Inner", "inner", 1)
+    nested = register(registry, "outer", json.dumps(outer), "AVRO", [reference])
+    found = outcomes(decoder(registry, format="avro"), [alone + written, nested + written])
+    assert found == [{"default": read}, {"inner.default": read}]
+
+
+def test_a_schema_whose_reference_is_gone_is_unusable(registry):
+    text, gone = json.dumps(avro_record("A", b="B")), SchemaReference("B", "b-value", 1)
+    frame = register(registry, "a-value", text, "AVRO", [gone])
+    ((reason, message),) = outcomes(decoder(registry, format="avro"), [frame])
+    assert reason == "unusable_schema"
+    assert "no version 1 of b-value" in message
+
+
+def test_debezium_in_avro_with_the_id_in_an_avro_key(any_registry):
     row = ["null", avro_record("Value", amount="double")]
     schema = avro_record("Envelope", before=row, after=["null", "Value"], op="string")
     changes = [
         {"before": None, "after": {"amount": 2.0}, "op": "c"},
         {"before": {"amount": 2.0}, "after": None, "op": "d"},
     ]
-    keys = avro(registry, avro_record("Key", id="long"), [{"id": 7}] * 2)
-    reader = decoder(registry, format="avro", id="@key")
-    assert outcomes(reader, avro(registry, schema, changes), keys) == [
+    keys = avro(any_registry, avro_record("Key", id="long"), [{"id": 7}] * 2)
+    reader = decoder(any_registry, format="avro", id="@key")
+    assert outcomes(reader, avro(any_registry, schema, changes), keys) == [
         {"amount": 2, "#id": 7},
         None,
     ]
 
 
-def test_avro_that_claims_endless_depth_or_items_is_refused(registry):
-    (chain,) = avro(registry, avro_record("Link", n="int", next=["null", "Link"]), [{"n": 1}])
-    (nulls,) = avro(registry, avro_record("A", a={"type": "array", "items": "null"}), [{"a": []}])
+def test_avro_that_claims_endless_depth_or_items_is_refused(any_registry):
+    (chain,) = avro(any_registry, avro_record("Link", n="int", next=["null", "Link"]), [{"n": 1}])
+    (nulls,) = avro(
+        any_registry, avro_record("A", a={"type": "array", "items": "null"}), [{"a": []}]
+    )
     deep, many = chain[:5] + b"\2\2" * 10**6 + b"\2\0", nulls[:5] + b"\xfe" * 7 + b"\1\0"
-    found = outcomes(decoder(registry, format="avro"), [chain, nulls, deep, many])
+    found = outcomes(decoder(any_registry, format="avro"), [chain, nulls, deep, many])
     assert found[:2] == [{"n": 1}, {"a": "[]"}]
     assert [reason for reason, _ in found[2:]] == ["too_deep", "malformed"]
 
@@ -151,20 +197,20 @@ PAYMENT = """name: "payment.proto" syntax: "proto3" package: "shop"
             field { name: "value" number: 2 type: TYPE_INT32 } } } }"""
 
 
-def test_protobuf_nested_messages_imports_and_presence(registry):
+def test_protobuf_nested_messages_imports_and_presence(any_registry):
     full = {"card": {"bin": "45"}, "at": {"seconds": 1_600_000_000}, "age": {"value": 0}}
     full |= {"channel": 1, "tags": ["a"], "counts": {"a": 1}, "fraud": False}
-    values = protobuf(registry, message_class("shop.Outer.Payment", CARD, PAYMENT), [full, {}])
+    values = protobuf(any_registry, message_class("shop.Outer.Payment", CARD, PAYMENT), [full, {}])
     row = {"card.bin": "45", "#time": 16 * 10**11, "age": 0, "channel": "POS", "tags": '["a"]'}
     row |= {"counts.a": 1, "#label": False}
-    reader = decoder(registry, format="protobuf", time="at", label="fraud")
+    reader = decoder(any_registry, format="protobuf", time="at", label="fraud")
     assert outcomes(reader, values) == [row, {"channel": "WEB", "tags": "[]"}]
 
 
 @each_format
-def test_no_damage_to_a_framed_record_raises_or_touches_its_neighbours(registry, format):
-    (good,) = serialized(format, registry, [EVENT])
-    reader = decoder(registry, format=format, **ROLES)
+def test_no_damage_to_a_framed_record_raises_or_touches_its_neighbours(any_registry, format):
+    (good,) = serialized(format, any_registry, [EVENT])
+    reader = decoder(any_registry, format=format, **ROLES)
 
     @settings(max_examples=300)
     @given(st.integers(0, len(good)), st.integers(0, len(good)), st.binary(max_size=12))

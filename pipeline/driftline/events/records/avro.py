@@ -5,7 +5,7 @@ for each record, which takes twice as long as reading it.
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
 
@@ -14,7 +14,7 @@ import msgspec
 from confluent_kafka.schema_registry import Schema
 from fastavro import _read_py
 
-from driftline.events.records.registry import FRAME, FramedParser
+from driftline.events.records.framed import FramedParser, Reader
 
 _CONVERTED = ("decimal", "date")
 """Other logical types are read as what they are stored as: a timestamp as an epoch number."""
@@ -23,7 +23,7 @@ _CONVERTED = ("decimal", "date")
 class AvroParser(FramedParser):
     format = "avro"
 
-    def reader(self, schema: Schema) -> Callable[[bytes], Any]:
+    def reader(self, schema: Schema) -> Reader:
         named: dict[str, Any] = {}
         texts = [*self.registry.references(schema).values(), str(schema.schema_str)]
         for text in texts:
@@ -37,8 +37,8 @@ class AvroParser(FramedParser):
         read = library.schemaless_reader
         is_plain = not any(p["type"] in ("bytes", "fixed") or "logicalType" in p for p in parts)
 
-        def read_record(payload: bytes) -> Any:
-            stream = BytesIO(payload[FRAME:])
+        def read_record(body: bytes) -> Any:
+            stream = BytesIO(body)
             value = read(stream, parsed)
             if stream.read(1):
                 raise ValueError("bytes are left over")
@@ -48,6 +48,9 @@ class AvroParser(FramedParser):
 
 
 def _simplify(part: dict[str, Any]) -> dict[str, Any]:
+    # These only serve a reader with another schema, and registries accept wrong ones.
+    part.pop("default", None)
+    part.pop("aliases", None)
     if part.get("logicalType") not in _CONVERTED:
         part.pop("logicalType", None)
     return part

@@ -2,9 +2,9 @@
 
 import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, repeat
 from math import isfinite
 from typing import Any
 
@@ -17,8 +17,15 @@ from driftline.events.fields import Selection, role_fields
 from driftline.events.records.complaints import Complaints
 from driftline.events.records.envelopes import Envelopes
 from driftline.events.records.faults import faults
-from driftline.events.records.formats import parser
-from driftline.events.records.keys import read_key
+from driftline.events.records.formats import framed_parser
+from driftline.events.records.framing import (
+    VALUE_HEADER,
+    Headers,
+    find_header,
+    unexpected_framing,
+)
+from driftline.events.records.json import parse_json
+from driftline.events.records.keys import KeyReader
 from driftline.events.records.limits import MAX_BYTES, leaves, too_deep, too_large
 from driftline.events.records.outcomes import DeadLetter, RegistryUnavailable, Skipped
 from driftline.events.records.shape import Shape
@@ -34,6 +41,7 @@ _EARLIEST_TIMESTAMP = 10**11
 _SPARE_CELLS = 2**16
 _CELLS_PER_VALUE = 16
 _FIRST_LOOK = 32
+_OF_FRAMING = ("malformed", "wrong_format", "unknown_schema")
 
 
 @dataclass
@@ -53,6 +61,7 @@ class _Batch:
     """For each record, an instance of the shape: a blank one for a misfit or a dropped record."""
     keys: list[bytes | None]
     timestamps: NDArray[np.int64]
+    headers: Callable[[int], Headers]
     misfits: dict[int, dict[str, Any]] = field(default_factory=dict)
     dropped: list[int] = field(default_factory=list)
     result: Decoded = field(default_factory=Decoded)
@@ -64,8 +73,8 @@ class RecordDecoder:
         self.needs_headers = source.format != "json"
         self.complaints = Complaints(source)
         self._source = source
-        self._is_json = source.format == "json"
-        self._parse = parser(source.format, registry)
+        self._framed = framed_parser(source.format, registry)
+        self._keys = KeyReader(source.topic, self._framed)
         self._envelopes = Envelopes(source)
         self._features = Selection.of(source)
         self._roles = frozenset(role_fields(source))
@@ -76,10 +85,14 @@ class RecordDecoder:
         values: list[bytes | None],
         keys: list[bytes | None] | None,
         timestamps: NDArray[np.int64],
-        headers: list[Any] | None = None,
+        headers: Callable[[int], Headers] = lambda _: None,
     ) -> Decoded:
-        """Raises `RegistryUnavailable` if the batch has to be tried again later."""
-        batch = _Batch([], keys or [None] * len(values), timestamps)
+        """Raises `RegistryUnavailable` if the batch has to be tried again later.
+
+        `headers` gives those of the record at a position. Without `needs_headers`, they are
+        only asked for to explain a dead letter.
+        """
+        batch = _Batch([], keys or [None] * len(values), timestamps, headers)
         if not self._shape.root.names and (first := values[:_FIRST_LOOK]):
             # Nothing but `{}` fits an empty shape, so these stay right under the one they teach.
             self._read(first, batch)
@@ -98,22 +111,38 @@ class RecordDecoder:
     def _read(self, values: list[bytes | None], batch: _Batch) -> None:
         """Add `values` to the end of the batch."""
         root, start = self._shape.root, len(batch.structs)
-        if self._is_json and self._envelopes.are_absent(root.names):
+        if self._framed is None and self._envelopes.are_absent(root.names):
             pending: list[int] | range = self._read_usual(values, batch.structs)
         else:
             batch.structs += [root.blank] * len(values)
             pending = range(start, len(batch.structs))
+        framed, open_envelope, convert = self._framed, self._envelopes.open, msgspec.convert
+        structs, struct, headers_at = batch.structs, root.struct, batch.headers
         for position in pending:
+            value = values[position - start]
             try:
-                row = self._row(values[position - start])
+                if value is None:
+                    raise Skipped("tombstone")
+                if len(value) > MAX_BYTES:
+                    raise too_large(len(value))
                 try:
-                    batch.structs[position] = msgspec.convert(row, root.struct)
+                    if framed is None:
+                        row = open_envelope(parse_json(value))
+                    else:
+                        headers = headers_at(position)
+                        header = find_header(headers, VALUE_HEADER) if headers else None
+                        row = open_envelope(framed.parse(value, header))
+                except RecursionError:
+                    raise too_deep() from None
+                try:
+                    structs[position] = convert(row, struct)
                 except msgspec.ValidationError:
                     flat = leaves(row)
                     batch.misfits[position] = {n: c for n, c in flat.items() if self._wanted(n)}
                     self._shape.note_misfit(row)
             except DeadLetter as letter:
-                batch.result.dead.append((position, letter.reason, str(letter)))
+                why = self._explain(letter, value or b"", batch.headers(position))
+                batch.result.dead.append((position, *why))
                 batch.dropped.append(position)
             except Skipped as skip:
                 batch.result.skipped[skip.kind] = batch.result.skipped.get(skip.kind, 0) + 1
@@ -133,15 +162,11 @@ class RecordDecoder:
                 others.append(len(structs))
                 structs.append(self._shape.root.blank)
 
-    def _row(self, value: bytes | None) -> dict[str, Any]:
-        if value is None:
-            raise Skipped("tombstone")
-        if len(value) > MAX_BYTES:
-            raise too_large(len(value))
-        try:
-            return self._envelopes.open(self._parse(value))
-        except RecursionError:
-            raise too_deep() from None
+    def _explain(self, letter: DeadLetter, value: bytes, headers: Headers) -> tuple[str, str]:
+        framing = unexpected_framing(value, headers, is_json=self._framed is None)
+        if framing and letter.reason in _OF_FRAMING:
+            return "wrong_format", framing
+        return letter.reason, str(letter)
 
     def _wanted(self, name: str) -> bool:
         return name in self._features or name in self._roles
@@ -171,8 +196,9 @@ class RecordDecoder:
                 if position in batch.misfits:
                     _fill_row(cells, row, len(picked), batch.misfits[position])
         if self.needs_keys:
-            framed = None if self._is_json else self._parse
-            cells[RECORD_KEY] = [read_key(batch.keys[i], framed) for i in picked]
+            headers = map(batch.headers, picked) if self.needs_headers else repeat(None)
+            keys = batch.keys if whole else [batch.keys[i] for i in picked]
+            cells[RECORD_KEY] = list(map(self._keys.read, keys, headers))
         return cells
 
     def _rows(self, cells: dict[str, list[Any]], timestamps: NDArray[np.int64]) -> Rows:

@@ -1,14 +1,12 @@
-"""The formats that a topic can have."""
+"""The formats whose schemas are in a Schema Registry."""
 
-from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from driftline.config import ClientSettings, Format
-from driftline.events.records.json import parse_json
 
-Parse = Callable[[bytes], Any]
-"""One record's bytes to JSON's kinds of value. Raises `DeadLetter` or `RegistryUnavailable`."""
+if TYPE_CHECKING:
+    from driftline.events.records.framed import FramedParser
 
 # Imported when used: the registry's client takes a long time to load.
 _REGISTRY_FORMATS = {
@@ -18,9 +16,10 @@ _REGISTRY_FORMATS = {
 }
 
 
-def parser(name: Format, registry: ClientSettings) -> Parse:
+def framed_parser(name: Format, registry: ClientSettings) -> "FramedParser | None":
+    """None for plain JSON."""
     if name == "json":
-        return parse_json
+        return None
     module, _, kind = _REGISTRY_FORMATS[name].partition(".")
-    parse: Parse = getattr(import_module(f"{__package__}.{module}"), kind)(registry).parse
-    return parse
+    parser: FramedParser = getattr(import_module(f"{__package__}.{module}"), kind)(registry)
+    return parser

@@ -12,23 +12,12 @@ _decode = msgspec.json.Decoder().decode
 _decode_with_nan = json.JSONDecoder(parse_constant=lambda _: None).decode
 
 
-def is_framed(payload: bytes) -> bool:
-    """Whether the bytes start as a Schema Registry serializer's do: 0, then a schema's id."""
-    return len(payload) >= 5 and payload[0] == 0
-
-
 def parse_json(payload: bytes) -> Any:
     try:
         return _parse(payload)
     except RecursionError:
         raise too_deep() from None
     except ValueError as error:
-        if is_framed(payload):
-            raise DeadLetter(
-                "wrong_format",
-                "The record has Schema Registry framing, but the topic is read as JSON. Set format "
-                'to "avro", "protobuf" or "json-schema", and url under [registry].',
-            ) from None
         raise DeadLetter(
             "malformed", f"The record is not JSON in UTF-8 ({error}). Mend its producer."
         ) from None

@@ -9,6 +9,7 @@ Reason = Literal[
     "not_an_object",
     "wrong_format",
     "unknown_schema",
+    "unusable_schema",
     "envelope",
     "decimal",
     "too_large",

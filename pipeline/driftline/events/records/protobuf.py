@@ -1,24 +1,24 @@
 """Protobuf records, read with message classes made from the registry's descriptors."""
 
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Callable
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
 from confluent_kafka.schema_registry import Schema
-from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
-from google.protobuf import descriptor_pool, message_factory
-from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf import message_factory
 from google.protobuf.json_format import MessageToDict
 
+from driftline.events.records.descriptors import Descriptors
 from driftline.events.records.envelopes import unscale
-from driftline.events.records.registry import FRAME, FramedParser
+from driftline.events.records.framed import FramedParser, Reader
+from driftline.events.records.framing import ID_FRAME
 
 Convert = Callable[[Any], Any]
 
-_LONGEST_FRAME = 64
+_LONGEST_INDEXES = 64
 _WELL_KNOWN: dict[str, Convert] = {
     "google.protobuf.Timestamp": lambda time: time.seconds * 1000 + time.nanos // 10**6,
     "google.protobuf.Duration": lambda span: span.seconds + span.nanos / 1e9,
@@ -33,11 +33,11 @@ class ProtobufParser(FramedParser):
     format = "protobuf"
     form = "serialized"
 
-    def reader(self, schema: Schema) -> Callable[[bytes], Any]:
-        pool = descriptor_pool.DescriptorPool()
+    def reader(self, schema: Schema) -> Reader:
+        descriptors = Descriptors()
         for name, text in self.registry.references(schema, self.form).items():
-            _add_file(pool, name, b64decode(text))
-        file = _add_file(pool, "the record's schema", b64decode(str(schema.schema_str)))
+            descriptors.add(name, text)
+        file = descriptors.add("the schema", str(schema.schema_str))
         converters = _Converters()
 
         @lru_cache(maxsize=256)
@@ -46,36 +46,25 @@ class ProtobufParser(FramedParser):
             for index in indexes:
                 names.append(choices[index].name)
                 choices = choices[index].nested_type
-            descriptor = pool.FindMessageTypeByName(".".join(filter(None, names)))
-            deserializer = ProtobufDeserializer(message_factory.GetMessageClass(descriptor))
-            return deserializer, converters.message(descriptor)
+            descriptor = descriptors.pool.FindMessageTypeByName(".".join(filter(None, names)))
+            kind = message_factory.GetMessageClass(descriptor)
+            return kind.FromString, converters.message(descriptor)
 
-        def read_record(payload: bytes) -> Any:
-            deserialize, convert = message_type(_indexes(payload))
-            return convert(deserialize(payload))
+        def read_record(body: bytes) -> Any:
+            indexes, start = _indexes(body)
+            deserialize, convert = message_type(indexes)
+            return convert(deserialize(body[start:]))
 
         return read_record
 
 
-def _indexes(payload: bytes) -> tuple[int, ...]:
-    """The path to the record's message among those that its schema declares."""
-    if payload[FRAME] == 0:
-        return (0,)
-    frame = SchemaId("PROTOBUF")
-    frame.from_bytes(BytesIO(payload[:_LONGEST_FRAME]))
-    return tuple(frame.message_indexes or ())
-
-
-def _add_file(pool: Any, name: str, serialized: bytes) -> Any:
-    file = FileDescriptorProto.FromString(serialized)
-    file.name = name
-    for needed in file.dependency:
-        try:
-            pool.FindFileByName(needed)
-        except KeyError:  # registries do not store the standard imports
-            _add_file(pool, needed, descriptor_pool.Default().FindFileByName(needed).serialized_pb)
-    pool.Add(file)
-    return file
+def _indexes(body: bytes) -> tuple[tuple[int, ...], int]:
+    """The path to the record's message among those that its schema declares, and its size."""
+    if body[0] == 0:
+        return (0,), 1
+    frame, stream = SchemaId("PROTOBUF"), BytesIO(bytes(ID_FRAME) + body[:_LONGEST_INDEXES])
+    frame.from_bytes(stream)  # it wants an id first
+    return tuple(frame.message_indexes or ()), stream.tell() - ID_FRAME
 
 
 class _Converters:

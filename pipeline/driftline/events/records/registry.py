@@ -1,27 +1,29 @@
-"""The Schema Registry, and the framing by which a record names its schema."""
+"""The Schema Registry."""
 
-import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
+from uuid import UUID
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from driftline.config import ClientSettings, Format
 from driftline.errors import ConfigError
-from driftline.events.records.json import is_framed
 from driftline.events.records.outcomes import DeadLetter, RegistryUnavailable
-
-FRAME = 5
-"""A zero byte, then the schema's id."""
 
 FORMATS: dict[str, Format] = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json-schema"}
 
 # The client would otherwise wait for ever. Trying again is the caller's business.
 _DEFAULTS: ClientSettings = {"timeout": 5, "max.retries": 0}
-_REMEMBERED = 1000
-_ASK_AGAIN_SECONDS = 30
+_LAST_ID = 2**31 - 1
+
+
+class _HttpError(RegistryUnavailable):
+    def __init__(self, status: int) -> None:
+        refused = status in (401, 403)
+        fix = "the credentials in [registry]" if refused else "registry.url, and that it is up"
+        super().__init__(f"The Schema Registry answered HTTP {status}. Check {fix}.")
+        self.status = status
 
 
 class Registry:
@@ -40,12 +42,19 @@ class Registry:
                 problem = "url must start with http:// or https://"
             raise ConfigError(f"registry: {problem}. Mend the setting or its file.") from None
 
-    def schema(self, payload: bytes, form: str | None = None) -> Schema:
-        """The schema with which a framed record was written."""
-        number = int.from_bytes(payload[1:FRAME])
-        if not 0 < number < 2**31:
-            raise _unknown(f"schema {number}")
-        schema: Schema = self._ask(f"schema {number}", self.client.get_schema, number, None, form)
+    def schema(self, id_: int | UUID, form: str | None = None) -> Schema:
+        """The schema with which a record was written."""
+        schema: Schema | None = None
+        if isinstance(id_, UUID):
+            schema = self._by_guid(id_, form)
+        elif 0 < id_ <= _LAST_ID:
+            schema = _ask(self.client.get_schema, id_, None, form)
+        if schema is None:
+            raise DeadLetter(
+                "unknown_schema",
+                f"The Schema Registry has no schema {id_}. "
+                "Check that registry.url is the producer's registry.",
+            )
         return schema
 
     def references(self, schema: Schema, form: str | None = None) -> dict[str, str]:
@@ -55,108 +64,52 @@ class Registry:
         def visit(user: Schema) -> None:
             for source in user.references or ():
                 if (name := str(source.name)) not in found:
-                    what = f"version {source.version} of {source.subject}"
-                    where = source.subject, source.version, True, form
-                    used = self._ask(what, self.client.get_version, *where).schema
-                    visit(used)
-                    found[name] = used.schema_str
+                    used = _ask(self.client.get_version, source.subject, source.version, True, form)
+                    if used is None:
+                        raise LookupError(f"no version {source.version} of {source.subject}")
+                    visit(used.schema)
+                    found[name] = used.schema.schema_str
 
         visit(schema)
         return found
 
-    def _ask(self, what: str, request: Callable[..., Any], *arguments: Any) -> Any:
+    def has_subject(self, subject: str) -> bool | None:
+        """None if these credentials may not know."""
         try:
-            return request(*arguments)
-        except SchemaRegistryError as error:
-            # A proxy or a wrong path gives a 404 too, but not one of the registry's 404xx codes.
-            if isinstance(error.error_code, int) and error.error_code // 100 == 404:
-                raise _unknown(what) from None
-            refused = error.http_status_code in (401, 403)
-            fix = "the credentials in [registry]" if refused else "registry.url, and that it is up"
-            problem = f"answered HTTP {error.http_status_code}. Check {fix}."
-        except Exception as error:  # whatever its HTTP, TLS, OAuth and JSON libraries raise
-            cause = type(error).__name__
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                problem = "has a certificate that is not trusted. Set registry.ssl.ca.location."
-            else:
-                problem = f"cannot be reached ({cause}). Check registry.url, and that it is up."
-        raise RegistryUnavailable(f"The Schema Registry {problem}")
-
-
-class FramedParser(ABC):
-    """Reads each record with the schema that wrote it, so schemas are free to evolve."""
-
-    format: ClassVar[Format]
-    form: ClassVar[str | None] = None
-    """The form in which to ask for schemas."""
-
-    def __init__(self, settings: ClientSettings) -> None:
-        self.registry = Registry(settings)
-        self._readers: dict[bytes, Callable[[bytes], Any]] = {}
-        self._refusals: dict[bytes, tuple[float, DeadLetter]] = {}
-
-    @abstractmethod
-    def reader(self, schema: Schema) -> Callable[[bytes], Any]:
-        """A function from a whole record, framing and all, to JSON's kinds of value."""
-
-    def parse(self, payload: bytes) -> Any:
-        read = self._readers.get(payload[:FRAME]) or self._look_up(payload)
-        try:
-            return read(payload)
-        except (DeadLetter, RecursionError):
+            return _ask(self.client.get_versions, subject) is not None
+        except _HttpError as error:
+            if error.status == 403:
+                return None
             raise
-        except Exception as error:  # the libraries raise many kinds of error on bad bytes
-            raise DeadLetter(
-                "malformed",
-                f"The record does not match its schema, {int.from_bytes(payload[1:FRAME])} "
-                f"({type(error).__name__}). Check that its producer uses this registry.",
-            ) from None
 
-    def _look_up(self, payload: bytes) -> Callable[[bytes], Any]:
-        if not is_framed(payload):
-            fix = "Produce it with a registry serializer that writes the schema's id in the value."
-            raise DeadLetter(
-                "wrong_format",
-                f"The topic is read as {self.format}, but the record has no Schema Registry "
-                "framing. " + ('Set format = "json".' if payload.startswith(b"{") else fix),
-            )
-        frame = payload[:FRAME]
-        if (refusal := self._refusals.get(frame)) and refusal[0] > time.monotonic():
-            raise refusal[1].with_traceback(None)
-        for cache in self._readers, self._refusals:
-            if len(cache) >= _REMEMBERED:
-                cache.clear()
+    def _by_guid(self, guid: UUID, form: str | None) -> Any:
         try:
-            self._readers[frame] = self._prepare(self.registry.schema(payload, self.form))
-        except DeadLetter as letter:
-            self._refusals[frame] = time.monotonic() + _ASK_AGAIN_SECONDS, letter
-            raise
-        return self._readers[frame]
+            return _ask(self.client.get_schema_by_guid, str(guid), form)
+        except _HttpError as error:
+            if error.status != 404:
+                raise
+        # A registry from before GUIDs lacks the path. It is up if it answers for an id.
+        _ask(self.client.get_schema, _LAST_ID)
+        return None
 
-    def _prepare(self, schema: Schema) -> Callable[[bytes], Any]:
-        if (actual := format_of(schema)) != self.format:
-            raise DeadLetter(
-                "wrong_format",
-                f"The topic is read as {self.format}, but the record's schema is not. "
-                f'Set format = "{actual}".',
-            )
-        try:
-            return self.reader(schema)
-        except (DeadLetter, RegistryUnavailable):
-            raise
-        except Exception as error:
-            raise DeadLetter(
-                "unknown_schema",
-                f"The record's schema cannot be used ({str(error)[:200]}). Register a valid one.",
-            ) from None
+
+def _ask(request: Callable[..., Any], *arguments: Any) -> Any:
+    """None if the registry has no such thing."""
+    try:
+        return request(*arguments)
+    except SchemaRegistryError as error:
+        # A proxy or a wrong path gives a 404 too, but not one of the registry's 404xx codes.
+        if isinstance(error.error_code, int) and error.error_code // 100 == 404:
+            return None
+        raise _HttpError(error.http_status_code) from None
+    except Exception as error:  # whatever its HTTP, TLS, OAuth and JSON libraries raise
+        cause = type(error).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            problem = "has a certificate that is not trusted. Set registry.ssl.ca.location."
+        else:
+            problem = f"cannot be reached ({cause}). Check registry.url, and that it is up."
+    raise RegistryUnavailable(f"The Schema Registry {problem}")
 
 
 def format_of(schema: Schema) -> Format:
     return FORMATS.get(str(schema.schema_type), "avro")  # registries leave the type out for Avro
-
-
-def _unknown(what: str) -> DeadLetter:
-    return DeadLetter(
-        "unknown_schema",
-        f"The Schema Registry has no {what}. Check that registry.url is the producer's registry.",
-    )

@@ -1,10 +1,12 @@
 """Reading parts of a topic without joining a group or committing."""
 
+import heapq
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -13,14 +15,18 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from driftline.config import ClientSettings
 from driftline.errors import ClusterError
 from driftline.events.records.decoder import Decoded, RecordDecoder
+from driftline.events.records.framing import Headers
 from driftline.events.rows import Rows
+from driftline.kernels.arrays import I64
 from driftline.streaming import clients
+from driftline.streaming.onboarding.setup_faults import recency, setup_fault
 
 Spans = dict[int, range]
 """Offsets, by partition."""
 
 SECONDS = 15.0
 _SAMPLE_BYTES = 64 * 2**20
+_headers = methodcaller("headers")
 
 
 @dataclass
@@ -30,15 +36,19 @@ class Sample:
     """Dead letters by reason."""
     messages: dict[str, str] = field(default_factory=dict)
     skipped: int = 0
+    setup_fault: str | None = None
+    """Why a worker would stop at these records."""
 
     @classmethod
     def of(cls, records: list[Message], decoder: RecordDecoder) -> "Sample":
-        decoded = decode(records, decoder)
+        timestamps = np.array([record.timestamp()[1] for record in records], np.int64)
+        decoded = decode(records, decoder, timestamps)
         return cls(
             [rows for _, rows in decoded.parts],
             Counter(reason for _, reason, _ in decoded.dead),
             {reason: message for _, reason, message in decoded.dead},
             sum(decoded.skipped.values()),
+            setup_fault(records, decoded),
         )
 
     @property
@@ -47,9 +57,12 @@ class Sample:
 
     @property
     def is_mostly_dead(self) -> bool:
-        return self.problems.total() > self.size
+        """Of the whole sample, or of enough of its newest records to stop a worker."""
+        return self.problems.total() > self.size or self.setup_fault is not None
 
     def main_problem(self) -> str:
+        if self.setup_fault and self.problems.total() <= self.size:
+            return self.setup_fault
         dead, ((reason, _),) = self.problems.total(), self.problems.most_common(1)
         return f"{dead:,} of {dead + self.size:,} records cannot be read. {self.messages[reason]}"
 
@@ -66,9 +79,28 @@ class Sample:
         return [t for rows in self.parts if rows.times is not None for t in rows.times.tolist()]
 
 
-def decode(records: list[Message], decoder: RecordDecoder) -> Decoded:
-    values, keys = [r.value() for r in records], [r.key() for r in records]
-    return decoder.decode(values, keys, np.array([r.timestamp()[1] for r in records], np.int64))
+def decode(records: list[Message], decoder: RecordDecoder, timestamps: I64) -> Decoded:
+    values = list(map(Message.value, records))
+    keys = list(map(Message.key, records)) if decoder.needs_keys else None
+    if not decoder.needs_headers:
+        return decoder.decode(values, keys, timestamps, lambda at: headers_of([records[at]])[0])
+    return decoder.decode(values, keys, timestamps, headers_of(records).__getitem__)
+
+
+def headers_of(records: list[Message]) -> list[Headers]:
+    """For a name that is not UTF-8, confluent-kafka keeps a broken list, which crashes Python.
+
+    It also leaves an error set. `methodcaller` always raises that; a hot direct call does not.
+    """
+    found: list[Headers] = []
+    each = map(_headers, records)
+    while True:
+        try:
+            found.extend(each)  # keeps what came before a failure, and resumes after it
+            return found
+        except SystemError:
+            records[len(found)].set_headers([])
+            found.append(None)
 
 
 class TopicReader:
@@ -92,6 +124,13 @@ class TopicReader:
             if (size := size + sum(map(len, batch))) > _SAMPLE_BYTES:
                 break
         return sorted(records, key=lambda record: record.partition() or 0)[-count:]
+
+    def newest(self, count: int) -> list[Message]:
+        """The last `count` records to be written, however few partitions they went to."""
+        records: list[Message] = []
+        for batch in self.read({p: span[-count:] for p, span in self.spans().items()}):
+            records = heapq.nlargest(count, records + batch, key=recency)
+        return records
 
     def spans(self, since_ms: int | None = None) -> Spans:
         with self._consumer() as consumer:

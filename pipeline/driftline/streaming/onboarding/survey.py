@@ -10,10 +10,18 @@ from driftline.config import RECORD_KEY, ClientSettings, Events, Format
 from driftline.errors import ConfigError, InputError, suggest
 from driftline.events.profile import Field, fields_of
 from driftline.events.records.decoder import RecordDecoder
-from driftline.events.records.json import is_framed
+from driftline.events.records.framing import (
+    ID_FRAME,
+    VALUE_HEADER,
+    Headers,
+    find_header,
+    frame_in,
+    is_framed,
+    schema_id,
+)
 from driftline.events.records.outcomes import DeadLetter
 from driftline.events.values import as_text, class_name
-from driftline.streaming.onboarding.sampling import Sample
+from driftline.streaming.onboarding.sampling import Sample, headers_of
 
 
 class Survey:
@@ -67,18 +75,31 @@ class Survey:
 
 
 def _format(topic: str, records: list[Message], settings: ClientSettings) -> Format:
-    values = [value for record in records if (value := record.value()) is not None]
-    framed = list(filter(is_framed, values))
-    if len(framed) <= len(values) / 2:
+    pairs = zip(map(Message.value, records), headers_of(records), strict=True)
+    frames = [_frame(value, headers) for value, headers in pairs if value is not None]
+    framed = Counter(filter(None, frames))
+    if framed.total() <= len(frames) / 2:
         return "json"
     if "url" not in settings:
+        # With their schema's id in a header, JSON Schema records are plain JSON.
+        if not Sample.of(records, RecordDecoder(Events(topic=topic), {})).is_mostly_dead:
+            return "json"
         raise ConfigError(
             f"The records of {topic} have Schema Registry framing. Add --registry URL."
         )
-    from driftline.events.records.registry import FRAME, Registry, format_of  # slow to load
+    from driftline.events.records.registry import Registry, format_of  # slow to load
 
-    ((frame, _),) = Counter(value[:FRAME] for value in framed).most_common(1)
+    ((frame, _),) = framed.most_common(1)
     try:
-        return format_of(Registry(settings).schema(frame))
+        return format_of(Registry(settings).schema(schema_id(frame)))
     except DeadLetter as letter:
         raise InputError(f"{topic}: {letter}") from None
+
+
+def _frame(value: bytes, headers: Headers) -> bytes | None:
+    if (header := find_header(headers, VALUE_HEADER)) is None:
+        return value[:ID_FRAME] if is_framed(value) else None
+    try:
+        return frame_in(header)
+    except DeadLetter:
+        return None

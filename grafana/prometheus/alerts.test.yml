@@ -97,12 +97,9 @@ tests:
     input_series:
       - { series: 'driftline_up{pipeline="stopped"}', values: 1x4 0x10 }
       - { series: 'driftline_silent_slots{pipeline="orphaned"}', values: 0x4 3x10 }
-      - { series: 'driftline_lag{pipeline="stuck", slot="0", stage="input"}', values: 50x15 }
-      - { series: 'driftline_last_progress_timestamp_seconds{pipeline="stuck", slot="0"}', values: 0+60x3 180x11 }
-      - { series: 'driftline_lag{pipeline="idle", slot="0", stage="input"}', values: 0x15 }
-      - { series: 'driftline_last_progress_timestamp_seconds{pipeline="idle", slot="0"}', values: 0x15 }
-      - { series: 'driftline_lag{pipeline="busy", slot="0", stage="input"}', values: 50x15 }
-      - { series: 'driftline_last_progress_timestamp_seconds{pipeline="busy", slot="0"}', values: 0+60x15 }
+      - { series: 'driftline_stalled_seconds{pipeline="stuck", slot="0"}', values: 0x3 60+60x11 }
+      - { series: 'driftline_stalled_seconds{pipeline="idle", slot="0"}', values: 0x15 }
+      - { series: 'driftline_stalled_seconds{pipeline="busy", slot="0"}', values: 0 2 0 30 1x11 }
     alert_rule_test:
       - { alertname: DriftlineStalled, eval_time: 6m }
       - alertname: DriftlineStalled
@@ -160,3 +157,23 @@ tests:
           - exp_labels: { pipeline: p, reason: malformed, severity: warning }
             exp_annotations: { summary: "p: records go to dead letters (malformed)." }
       - { alertname: DriftlineDeadLetters, eval_time: 20m }
+
+  - name: missing labels page for as long as they are missing, and an untrimmed log warns
+    interval: 1m
+    input_series:
+      - { series: 'driftline_labels_missing{pipeline="p"}', values: 0x4 1x20 0x5 }
+      - { series: 'driftline_untrimmed_slots{pipeline="p"}', values: 0 1 0 1x20 }
+    alert_rule_test:
+      - { alertname: DriftlineLabelsMissing, eval_time: 4m }
+      - alertname: DriftlineLabelsMissing
+        eval_time: 24m
+        exp_alerts:
+          - exp_labels: { pipeline: p, severity: critical }
+            exp_annotations: { summary: "p: labels have stopped, or meet no event. Nothing is learned." }
+      - { alertname: DriftlineLabelsMissing, eval_time: 28m }
+      - { alertname: DriftlineLogNotTrimmed, eval_time: 7m }
+      - alertname: DriftlineLogNotTrimmed
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { pipeline: p, severity: warning }
+            exp_annotations: { summary: "p: the broker does not trim the log, which will fill its disk." }

@@ -72,16 +72,28 @@ groups:
           count by (pipeline) (
             driftline_up == 0
             or driftline_silent_slots > 0
-            or (
-              driftline_lag > 0
-              unless on (pipeline, slot) time() - driftline_last_progress_timestamp_seconds < 120
-            )
+            or driftline_stalled_seconds > 120
           )
         for: 3m
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.pipeline }}: workers are silent, or have records and commit none."
+
+      - alert: DriftlineLabelsMissing
+        expr: max by (pipeline) (driftline_labels_missing) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.pipeline }}: labels have stopped, or meet no event. Nothing is learned."
+
+      - alert: DriftlineLogNotTrimmed
+        expr: max by (pipeline) (driftline_untrimmed_slots) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.pipeline }}: the broker does not trim the log, which will fill its disk."
 
       - alert: DriftlineExporterDown
         expr: up{job="driftline-exporter"} == 0

@@ -7,7 +7,8 @@ import numpy as np
 
 from driftline.config import parse_config
 from driftline.engine.engine import Engine
-from driftline.engine.join import NEVER
+from driftline.engine.feed import NEVER
+from driftline.engine.join import Timing
 from driftline.engine.shelf import Shelf
 from driftline.events.rows import Coded, Rows
 from driftline.events.tables import columns_of
@@ -61,7 +62,7 @@ class Run:
         for start, stop in pairwise([0, *sorted(cuts), len(records)]):
             batch, final = records[start:stop], watermark if stop == len(records) else NEVER
             clocks_now = None if clocks is None else np.array(clocks[start:stop], np.int64)
-            for outcome in self.engine.process(rows_of(batch), clocks_now, final):
+            for outcome in self.engine.process(rows_of(batch), Timing(clocks_now, final)):
                 self._note(outcome)
             if restarting:
                 self.restart()

@@ -87,7 +87,7 @@ def test_a_threshold_decides_for_the_positive_class():
 def test_scores_agree_with_scikit_learn():
     run = Run(config(["flora4"])).feed(payments(), [1000, 1001])
     predicted, actual = (
-        [str(value) for value in column] for column in zip(*run.learned, strict=True)
+        [str(value) for value in column] for column in zip(*run.learned[1:], strict=True)
     )
     scores = run.engine.report().learners[0].scores
     assert scores.accuracy == pytest.approx(metrics.accuracy_score(actual, predicted))
@@ -97,8 +97,10 @@ def test_scores_agree_with_scikit_learn():
 
 
 def test_a_measure_that_is_undefined_is_absent():
-    scores = Run(config()).feed([event(0, 0, "a")]).engine.report().learners[0].scores
-    assert (scores.accuracy, scores.classes["a"].precision) == (0, None)
+    scores = (
+        Run(config()).feed([event(0, 0, "a"), event(1, 0, "b")]).engine.report().learners[0].scores
+    )
+    assert (scores.accuracy, scores.classes["b"].precision, scores.warm_up) == (0, None, 1)
     assert Run(config()).feed([event(0)]).engine.report().learners[0].scores.accuracy is None
 
 
@@ -115,7 +117,16 @@ def test_adding_and_removing_learners_keeps_the_state_of_the_others():
     run = Run(config(["flora4", "adaptive-tree"])).feed(records[:3000])
     run.restart(config(["flora4", "hoeffding-tree"])).feed(records[3000:]).restart()
     assert run.predictions == Run(config(["flora4"])).feed(records).predictions
-    assert not [name for name, kept in run.parts.items() if kept and "adaptive-tree" in name]
+
+
+def test_a_removed_learner_can_be_put_back_until_it_is_forgotten():
+    records, tree, other = payments(), config(["adaptive-tree"]), config(["majority"])
+    run = Run(tree).feed(records[:3000])
+    run.engine.configure(other)
+    run.restart(other).restart().restart(tree).feed(records[3000:])
+    assert run.predictions == Run(tree).feed(records).predictions
+    run.restart(other).engine.forget("adaptive-tree")
+    assert not [name for name, kept in run.restart().parts.items() if kept and "tree" in name]
 
 
 @pytest.mark.parametrize(

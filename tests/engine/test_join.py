@@ -7,13 +7,18 @@ from hypothesis import strategies as st
 
 from driftline.engine import join
 from driftline.engine.engine import Engine
-from driftline.engine.join import JoinRules
-from driftline.engine.matching import REMEMBERED
-from driftline.events.rows import Column, Rows
+from driftline.engine.index import REMEMBERED
+from driftline.engine.join import JoinRules, Timing
+from driftline.events.rows import Coded, Column, Rows
 from tests.engine.driving import END, Run, config, event, label
 
 LATE = config(labels={"deadline": "100ms"})
 CHARGEBACKS = config(labels={"deadline": "100ms", "default": False})
+
+
+def heartbeat(*times, key=None):
+    """Labels of no event, which show that the feed is alive."""
+    return [label(f"heartbeat {time}", time, True, key) for time in times]
 
 
 def test_a_late_label_scores_the_prediction_made_at_the_time():
@@ -45,13 +50,15 @@ def test_ids_match_whatever_their_json_type():
 def test_reported_positives_and_defaults_are_released_in_event_order():
     records = [event(0, 0), event(1, 1), event(2, 2), label(1, 5, True), event(3, 50)]
     run = Run(CHARGEBACKS).feed(records)
-    assert run.learned == []
-    assert [actual for _, actual in run.feed([event(4, 103)]).learned] == [False, True, False]
+    assert run.feed([event(4, 103)]).learned == []
+    run.feed([label(3, 104, True), event(5, 105)])
+    assert [actual for _, actual in run.learned] == [False, True, False]
 
 
 def test_deadlines_fire_after_a_restart_for_a_key_that_has_gone_silent():
     keyed = config(labels={"deadline": "100ms", "default": False}, events={"key": "key"})
-    run = Run(keyed).feed([event(0, 0, key="quiet")]).restart().feed([event(1, 101, key="busy")])
+    run = Run(keyed).feed([event(0, 0, key="quiet")]).restart()
+    run.feed([*heartbeat(0, 101, key="busy"), event(1, 102, key="busy")])
     assert run.learned == [(None, False)]
     assert run.engine.report().join.waiting_events == 1
 
@@ -64,13 +71,14 @@ def test_the_same_id_under_two_keys_is_two_events():
 
 
 def test_an_event_that_no_label_can_find_never_gets_the_default():
-    run = Run(CHARGEBACKS).feed([event(None), event(1), event(1), label(1, 1, True)], watermark=END)
+    records = [event(None), event(1), event(1), label(1, 1, True), *heartbeat(2, 102)]
+    run = Run(CHARGEBACKS).feed(records, watermark=END)
     assert run.learned == [(None, True)]
-    assert run.counts == {"without_id": 1, "repeated_id": 1, "matched": 1}
+    assert run.counts == {"without_id": 1, "repeated_id": 1, "matched": 1, "unmatched": 2}
 
 
 def test_a_label_delay_predicts_row_i_and_then_learns_row_i_minus_the_delay():
-    run = Run(config(), join=JoinRules(2, at_maturity=True))
+    run = Run(config(), join=JoinRules(2, at_maturity=True, follows_feed=False))
     run.feed([event(None, i, f"c{i}") for i in range(6)])
     assert run.predictions == [None, None, None, "c0", "c1", "c2"]
 
@@ -86,12 +94,13 @@ def test_a_field_that_appeared_since_is_missing_from_an_event_that_waited():
 
 def test_a_learner_added_later_is_not_scored_on_events_that_it_never_predicted():
     both = config(["no-change", {"type": "majority", "name": "new"}], labels={"deadline": "1s"})
-    run = Run(LATE).feed([event(0)]).restart(both).feed([event(1), label(0, 1, 1), label(1, 1, 1)])
-    assert [learner.scores.labels for learner in run.engine.report().learners[:2]] == [2, 1]
+    run = Run(LATE).feed([event(8, 0, 1), event(0)]).restart(both)
+    run.feed([event(9, 0, 1), event(1), label(0, 1, 1), label(1, 1, 1)])
+    assert [learner.scores.labels for learner in run.engine.report().learners[:2]] == [3, 1]
 
 
 def test_many_deadlines_at_once_come_in_bounded_plans(monkeypatch):
-    records = [event(i, i // 10) for i in range(500)] + [event(-1, 1000)]
+    records = [event(i, i // 10) for i in range(500)] + heartbeat(0, 200) + [event(-1, 1000)]
     whole = Run(CHARGEBACKS).feed(records)
     monkeypatch.setattr(join, "_MOVES", 16)
     assert Run(CHARGEBACKS).feed(records).said == whole.said
@@ -131,11 +140,13 @@ def in_time(records):
 def test_cuts_and_restarts_leave_no_trace_and_exactly_the_labels_in_time_count(
     rules, records, cuts
 ):
+    first, last = heartbeat(-1, 700)
+    records = [first, *records, last]
     cuts = [min(cut, len(records)) for cut in cuts]
     whole = Run(rules).feed(records).feed([], watermark=END)
     pieces = Run(rules).feed(records, cuts, restarting=True).feed([], watermark=END)
     assert (pieces.said, pieces.counts) == (whole.said, whole.counts)
-    assert {actual for _, actual in whole.learned} - {False} == in_time(records)
+    assert {actual for _, actual in whole.learned} - {False} == in_time(records[1:-1])
 
 
 @settings(max_examples=30)
@@ -149,8 +160,8 @@ def test_a_backlog_read_one_topic_after_the_other_gives_the_same_joins(records, 
 def test_many_wide_events_that_are_due_at_once_are_learned_in_bounded_plans():
     size, width = 6000, 1000
     columns = {f"x{i}": Column(np.zeros(size)) for i in range(width)}
-    engine = Engine(config(labels={"deadline": "1s", "default": 0}))
-    list(engine.process(Rows(size, columns, ids=list(range(size)), times=np.zeros(size, np.int64))))
-    learned = [len(outcome.actual) for outcome in engine.process(Rows(0), watermark=END)]
+    engine = Engine(config(labels={"deadline": "1s", "release": "maturity"}))
+    list(engine.process(Rows(size, columns, Coded.of([0] * size), times=np.zeros(size, np.int64))))
+    learned = [len(outcome.actual) for outcome in engine.process(Rows(0), Timing(watermark=END))]
     assert sum(learned) == size
     assert max(learned) * width <= 2**22

@@ -17,7 +17,7 @@ from pathlib import Path
 from confluent_kafka import Producer
 
 from driftline.cli.main import main
-from driftline.engine.matching import HELD
+from driftline.engine.index import HELD
 from driftline.engine.models import Model, Models
 from driftline.engine.waiting import Waiting
 from driftline.streaming import inputs, intake, session, slot, stored

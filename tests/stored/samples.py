@@ -16,6 +16,7 @@ import numpy as np
 from driftline.kernels.envelope import FORMAT_VERSION
 from driftline.learners.registry import learner_types
 from driftline.streaming import log
+from driftline.streaming.accounting import Accounts
 from driftline.streaming.slot import Slot
 from driftline.streaming.watermarks import LABELS_RANK, Mark, Marks
 from tests.engine.driving import config, event, label, rows_of
@@ -57,7 +58,7 @@ class Transaction:
     """Keeps what a slot sends, by role and key."""
 
     def __init__(self):
-        self.sent = defaultdict(dict)
+        self.sent, self.accounts = defaultdict(dict), Accounts()
 
     def send(self, role, value, key=None, slot=0):
         self.sent[role][key] = value
@@ -76,7 +77,7 @@ def log_record(start, stop):
     rows = rows_of(records)
     origins = log.Origins(np.zeros_like(rows.times), rows.times, rows.times, rows.times)
     marks = Marks(0, 1, 1, {0: Mark(stop), LABELS_RANK: Mark(stop)})
-    (record,) = log.encode(log.Batch(rows, origins, marks))
+    ((record, _),) = log.encode(log.Batch(rows, origins, marks))
     return record
 
 

@@ -10,6 +10,7 @@ from confluent_kafka import Producer
 from driftline.config import load_config
 from driftline.events.rows import Rows
 from driftline.streaming import clients, inputs, log
+from driftline.streaming.accounting import Accounts
 from driftline.streaming.intake import Intake
 from driftline.streaming.log import Batch, Origins
 from driftline.streaming.partitions import Partition
@@ -35,7 +36,7 @@ def test_another_workers_record_cannot_fire_deadlines_in_the_middle_of_a_split_b
         (rows_of([label(2, 200, "a")]), labels, True),
     ]
     for offset, (rows, marks, last) in enumerate(arrivals):
-        (value,) = log.encode(batch_of(rows, marks), last)
+        ((value, _),) = log.encode(batch_of(rows, marks), last)
         slot.take(SimpleNamespace(offset=lambda o=offset: o, value=lambda v=value: v), None)
     assert slot.engine.report().join.counts["matched"] == 2
 
@@ -44,7 +45,7 @@ def test_rows_with_thousands_of_fields_of_their_own_still_fit_the_log():
     draw = random.Random(0)
     spell = lambda: draw.randbytes(250).hex()  # noqa: E731
     records = [event(i, **{spell(): 1 for _ in range(4000)}) for i in range(10)]
-    sealed = list(log.encode(batch_of(rows_of(records))))
+    sealed = [value for value, _ in log.encode(batch_of(rows_of(records)))]
     assert max(map(len, sealed)) < LARGEST_RECORD / 2
     pieces = [log.decode(value, "")[0].rows for value in sealed]
     assert [set(piece.columns) for piece in pieces] == [set(record["x"]) for record in records]
@@ -78,7 +79,8 @@ def test_a_trickle_ahead_of_a_backlog_does_not_keep_the_backlog_in_memory(pipeli
     slots = {0: Slot(settings, 0, [])}
     intake = Intake(settings, clients.admin(settings.kafka), slots, 1)
     busy, ahead = intake.partitions
-    out, producer = SimpleNamespace(send=lambda *_, **__: None), clients.producer(settings.kafka)
+    out = SimpleNamespace(send=lambda *_, **__: None, accounts=Accounts())
+    producer = clients.producer(settings.kafka)
     publish(live.brokers, live.events, [b"{}"], lambda *_: {"partition": 0, "timestamp": 1})
 
     def turn():
@@ -124,6 +126,7 @@ def test_pausing_partitions_of_a_transactional_topic_loses_and_repeats_nothing(
     settings, found = load_config(live.config), []
     intake = Intake(settings, clients.admin(settings.kafka), {0: Slot(settings, 0, [])}, 1)
     out = SimpleNamespace(send=lambda _, sent, slot: found.extend(log.decode(sent, "")[0].rows.ids))
+    out.accounts = Accounts()
 
     def turn():
         intake.tend()

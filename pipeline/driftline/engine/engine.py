@@ -10,14 +10,16 @@ import numpy as np
 from driftline.config import Config, LearnerSpec
 from driftline.drift.event import DriftEvent
 from driftline.engine.decision import Decider
-from driftline.engine.head import NAME, load_head
-from driftline.engine.join import NEVER, Join, JoinRules
+from driftline.engine.head import NAME, check_fit, load_head
+from driftline.engine.join import Join, JoinRules, Timing
 from driftline.engine.keys import model_numbers
 from driftline.engine.lane import Lane
+from driftline.engine.matching import END
 from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport
 from driftline.engine.plan import Plan, Verdicts, visits
 from driftline.engine.shelf import Shelf
 from driftline.engine.watch import Watch
+from driftline.events.clock import stream_clocks
 from driftline.events.rows import Coded, Column, Rows
 from driftline.events.schema import Table
 from driftline.kernels.arrays import F64, I16, I64
@@ -64,48 +66,74 @@ class Engine:
         *,
         join: JoinRules | None = None,
         learners: Mapping[str, Learner[Any]] | None = None,
+        shard: int = 0,
     ) -> None:
         self.shelf = shelf or Shelf()
         self.neighbours = config.shards
         """How many engines share this process's memory, this one included."""
-        self._limits = config.worker
         self._keyed = config.events.key is not None
-        self._head = load_head(self.shelf, config)
+        self._head = load_head(self.shelf)
         self.schema = self._head.schema
-        if join is None and (labels := config.labels):
-            join = JoinRules(labels.deadline_ms, labels.default, labels.at_maturity)
-        self._join = None if join is None else Join(join, self._head.join, self.shelf)
-        self._removed: list[str] = []
+        self._rules, self._given = join, learners or {}
+        self._join = None
+        if join or config.labels:
+            self._join = Join(self._head.join, self.shelf, config.shards, speaks=shard == 0)
+        self._unsaved: set[str] = set()
+        """Parts of learners that no longer run, as the next snapshot must have them."""
         self.watch = Watch(self.schema, self.shelf)
-        self.lanes = self._seat_lanes(config, learners or {})
+        self.lanes: list[Lane] = []
+        self.configure(config)
+
+    def check_fit(self, config: Config) -> None:
+        """Refuse a config under which the stored models would mean something else."""
+        check_fit(self._head, config)
+
+    def configure(self, config: Config) -> None:
+        """Go on under `config`. A learner that it lacks keeps its models, and can be put back."""
+        self.check_fit(config)
+        self._limits = config.worker
+        self.schema.declared = dict(config.events.types)
+        if self._join:
+            self._join.follow(self._rules or _join_rules(config))
+        for lane in self.lanes:
+            for name, content in lane.models.changes():
+                self.shelf.put(name, content)
+                self._unsaved.add(name)
+        self.lanes = self._seat_lanes(config)
         self._groups = [self.watch.models, *(lane.models for lane in self.lanes)]
+        idle = self._head.lanes.keys() - {lane.name for lane in self.lanes}
+        self._idle_parts = {name: len(self.shelf.names(Lane.prefix(name))) for name in idle}
+
+    @property
+    def removed_learners(self) -> list[str]:
+        """Those that have models, and are not in the config."""
+        return sorted(self._idle_parts)
+
+    def forget(self, learner: str) -> None:
+        """Delete the models of one of `removed_learners`."""
+        del self._head.lanes[learner], self._idle_parts[learner]
+        for name in self.shelf.names(Lane.prefix(learner)):
+            self.shelf.put(name, None)
+            self._unsaved.add(name)
 
     @property
     def busiest_model(self) -> int:
         """The model with the most steps in the latest batch."""
         return self._head.busiest_model
 
-    def process(
-        self, rows: Rows, clocks: I64 | None = None, watermark: int = NEVER
-    ) -> Iterator[Outcome]:
-        for plan in self.plans(rows, clocks, watermark):
+    def process(self, rows: Rows, timing: Timing | None = None) -> Iterator[Outcome]:
+        for plan in self.plans(rows, timing):
             yield self.finish(plan, [lane.run(plan) for lane in self.lanes])
 
-    def plans(
-        self, rows: Rows, clocks: I64 | None = None, watermark: int = NEVER
-    ) -> Iterator[Plan]:
-        """Run every lane on each plan and `finish` it, before taking the next.
-
-        With late labels, deadlines follow `clocks`, the stream's time as each row arrives (by
-        default the rows' own), and then `watermark`, its time after the last.
-        """
+    def plans(self, rows: Rows, timing: Timing | None = None) -> Iterator[Plan]:
+        """Run every lane on each plan and `finish` it, before taking the next."""
         shape = len(self.schema.features), len(self.schema.classes)
         table = self.schema.encode(rows.columns, rows.size)
         self._count_missing(rows, table)
         if self._join is None:
             plans = iter([self._inline_plan(rows, table)])
         else:
-            plans = self._join.plans(rows, table, self.schema, clocks, watermark)
+            plans = self._join.plans(rows, table, self.schema, timing or Timing())
         for plan in plans:
             widths = np.zeros(len(plan.x), np.int64)
             widths[: plan.fresh] = table.widths[plan.start : plan.start + plan.fresh]
@@ -118,7 +146,8 @@ class Engine:
 
     def finish(self, plan: Plan, verdicts: Sequence[Verdicts]) -> Outcome:
         answers = list(zip(self.lanes, verdicts, strict=True))
-        raised = self.watch.run(plan) + [drift for one in verdicts for drift in one.drifts]
+        raised = plan.drifts + self.watch.run(plan)
+        raised += [drift for one in verdicts for drift in one.drifts]
         steps, head = plan.steps, self._head
         events, learned = steps.rows[steps.ops & PREDICT > 0], steps.ops & LEARN > 0
         labelled, blank = steps.rows[learned], np.full(len(events), np.nan)
@@ -134,8 +163,8 @@ class Engine:
         if self._join:
             self._join.hold(plan, {lane.column: one.predicted for lane, one in answers})
         classes = list(self.schema.class_codes)
-        for name, lane in head.lanes.items():
-            lane.scores.add(classes, outcome.predicted[name], outcome.scored[name], outcome.actual)
+        for name, served in outcome.predicted.items():
+            head.lanes[name].scores.add(classes, served, outcome.scored[name], outcome.actual)
         head.events += len(events)
         head.labels += len(labelled)
         head.note(outcome.drifts)
@@ -149,11 +178,12 @@ class Engine:
 
         Put the latest of every part on a shelf to resume.
         """
-        removed, self._removed = self._removed, []
-        yield from ((name, None) for name in removed)
+        unsaved, self._unsaved = self._unsaved, set()
+        yield from ((name, self.shelf.get(name)) for name in unsaved)
         for models in self._groups:
             yield from models.changes()
         self._head.blobs = 1 + sum(models.count for models in self._groups)
+        self._head.blobs += sum(self._idle_parts.values())
         if self._join:
             yield from self._join.waiting.changes()
             self._head.blobs += self._join.waiting.blobs
@@ -216,29 +246,29 @@ class Engine:
             a + b for a, b in zip_longest(self._head.missing, missing, fillvalue=0)
         ]
 
-    def _seat_lanes(self, config: Config, given: Mapping[str, Learner[Any]]) -> list[Lane]:
+    def _seat_lanes(self, config: Config) -> list[Lane]:
         head, decider = self._head, Decider(config)
         specs = {spec.name: spec for spec in config.learners}
         asked = set(specs)
         for name in BASELINES if specs else ():
             specs.setdefault(name, LearnerSpec(type=name, name=name))
-        for name in head.lanes.keys() - specs.keys():
-            del head.lanes[name]
-            self._removed += self.shelf.names(Lane.prefix(name))
-        for blob in self._removed:
-            self.shelf.put(blob, None)
         lanes = []
         for name, spec in specs.items():
             if name not in head.lanes:
                 column = head.seat(spec).column
                 if self._join:
                     self._join.add_lane(column)
-            learner = given.get(name) or create_learner(spec.type, spec.parameters)
+            learner = self._given.get(name) or create_learner(spec.type, spec.parameters)
             rule = decider if name in asked else None
             lanes.append(
                 Lane(name, learner, head.lanes[name].column, self.schema, self.shelf, rule)
             )
         return lanes
+
+
+def _join_rules(config: Config) -> JoinRules:
+    assert config.labels is not None
+    return JoinRules(config.labels.deadline_ms, config.labels.default, config.labels.at_maturity)
 
 
 def compile_kernels(engine: Engine) -> None:
@@ -251,7 +281,8 @@ def compile_kernels(engine: Engine) -> None:
         ids=list(range(size)),
         times=np.arange(size),
     )
-    for _ in engine.process(rows, watermark=-NEVER):
+    stream_clocks(np.arange(size), None, more_to_come=False)
+    for _ in engine.process(rows, Timing(watermark=END)):
         engine.report()
     # Some kernels of the monitors run only once they have a reference, and see it drift.
     codes = np.repeat(np.arange(2, dtype=np.int32), _ROWS_TO_DRIFT)

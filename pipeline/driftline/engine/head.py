@@ -49,16 +49,23 @@ class Head(msgspec.Struct):
         """A lane that the stored state does not have."""
         free = set(range(MAX_LANES)) - {lane.column for lane in self.lanes.values()}
         if not free:
-            raise ConfigError(f"learners: a pipeline runs at most {MAX_LANES - 2}. Remove some.")
+            raise ConfigError(
+                f"learners: a pipeline keeps at most {MAX_LANES - 2}, removed ones included. "
+                "Delete one with `driftline reset --learner NAME`."
+            )
         self.lanes[spec.name] = LaneHead(spec, min(free))
         return self.lanes[spec.name]
 
 
-def load_head(shelf: Shelf, config: Config) -> Head:
+def load_head(shelf: Shelf) -> Head:
     sealed, present = shelf.get(NAME), len(shelf.names())
     head: Head = Head() if sealed is None else unseal(sealed, "The snapshot", Head)
     if present != head.blobs:
         raise StoredStateError(f"The snapshot is corrupt: it has {present} of {head.blobs} parts.")
+    return head
+
+
+def check_fit(head: Head, config: Config) -> None:
     for spec in config.learners:
         if spec.name in head.lanes and (old := head.lanes[spec.name].spec) != spec:
             raise ConfigError(
@@ -73,5 +80,3 @@ def load_head(shelf: Shelf, config: Config) -> Head:
                 f"events.types: the models have learned {feature.name!r} as {was}. "
                 "Put that back, or start afresh with `driftline reset`."
             )
-    head.schema.declared = dict(config.events.types)
-    return head

@@ -1,30 +1,54 @@
-"""The index that matches late labels to events and fires deadlines, in compiled code.
+"""Matches late labels to events and fires deadlines, in compiled code.
 
-Whether a label counts depends on its own time and its event's, never on when either was read. So
-a backlog gives the same joins as a live read.
+Whether a label counts depends on its own time and its event's, never on when either was read. And
+a deadline passes only once the labels topic has itself come that far. So a backlog, a live read
+and a backfill give the same joins.
 """
 
 from enum import IntEnum
 from typing import NamedTuple
 
-import numpy as np
-
+from driftline.drift.arrivals import DAY
+from driftline.engine.coverage import add_gap, is_covered, note_delay
+from driftline.engine.feed import (
+    NEVER,
+    Feed,
+    has_room,
+    has_tick,
+    longest_wait,
+    seen_from,
+    seen_to,
+    take_tick,
+)
+from driftline.engine.index import (
+    EARLY,
+    EXPIRED,
+    GONE,
+    HELD,
+    LABELLED,
+    SELF_LABELLED,
+    WAITING,
+    Index,
+    add,
+    close,
+    look_up,
+    open_entries,
+    pop,
+)
 from driftline.engine.keys import NO_ID
-from driftline.kernels.arrays import I16, I32, I64, U8, Flags
+from driftline.events.durations import BUCKETS_MS
+from driftline.kernels.arrays import I64, Flags
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import mix
 from driftline.kernels.state import State
 from driftline.learners.steps import LEARN, PREDICT
 
-REMEMBERED = 100_000
-"""How many closed entries are kept, to tell a repeated or late label from an early one."""
 DROP = 0
 """The step of an event that leaves without a label."""
 NO_LABEL = -1
-
-GONE, LABELLED, EXPIRED, EARLY, WAITING, HELD = range(6)
-"""An entry's status. From `EARLY` (a label before its event) up it is open; `HELD` has its label
-and waits for maturity."""
+END = -NEVER
+"""As a watermark: the stream is over, and everything is due."""
+_MISSING_MATCHES = 20
+"""Once so many labels in a row should have met an event and none has, the feed counts as dead."""
 
 
 class Count(IntEnum):
@@ -41,37 +65,31 @@ class Count(IntEnum):
     without_id = 8
 
 
-DELAY_BUCKETS = np.array([1, 10, 60, 600, 3600, 21_600, 86_400, 604_800, 2_592_000]) * 1000
+class Evidence(State):
+    """What this shard's own matches and expiries show, beside what the feed does."""
+
+    last_match: int
+    strays: int
+    """Labels since the last match that found no event."""
+    earlier_strays: int
+    forgotten_until: int
+    """The time of the latest label that gave up waiting for its event."""
+    usually_open: int
+    """How many entries were open when a deadline last passed in the usual way."""
+    gave_up: bool
+    """Whether the latest entry to leave did so without the feed having reached its deadline."""
 
 
-class Tally(State):
-    clock: int
-    next_number: int
-    closed: int
-    counts: I64
-    delays: I64
-    """Matches by `DELAY_BUCKETS`, and then the longer ones."""
-    total_delay: float
-
-
-class Index(State):
+class Matcher(State):
+    index: Index
     deadline: int
     default: int
     at_maturity: bool
-    tally: Tally
-    size: int
-    numbers: I64
-    identities: I64
-    times: I64
-    closed_at: I64
-    labels: I16
-    statuses: U8
-    changed: Flags
-    table: I32
-    """Open addressing by identity: an entry's position plus one."""
-    heap: I32
-    """Positions, the first to be due on top."""
-    heap_size: int
+    follows_feed: bool
+    """False if there is no labels topic. Deadlines then follow the stream's clock."""
+    most_overdue: int
+    feed: Feed
+    evidence: Evidence
 
 
 class Arrivals(NamedTuple):
@@ -97,91 +115,8 @@ class Moves(State):
 
 
 @inlined
-def due_before(index: Index, one: int, other: int) -> bool:
-    times = index.times
-    return bool(times[one] < times[other] or (times[one] == times[other] and one < other))
-
-
-@kernel
-def push(index: Index, entry: int) -> None:
-    heap, at = index.heap, index.heap_size
-    index.heap_size += 1
-    while at > 0 and due_before(index, entry, heap[(at - 1) // 2]):
-        heap[at] = heap[(at - 1) // 2]
-        at = (at - 1) // 2
-    heap[at] = entry
-
-
-@kernel
-def pop(index: Index) -> None:
-    index.heap_size -= 1
-    heap, size, at = index.heap, index.heap_size, 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size and due_before(index, heap[child + 1], heap[child]):
-            child += 1
-        if not due_before(index, heap[child], heap[size]):
-            break
-        heap[at] = heap[child]
-        at = child
-    heap[at] = heap[size]
-
-
-@kernel
-def bucket_of(index: Index, identity: int) -> int:
-    mask = len(index.table) - 1
-    at = mix(identity) & mask
-    while index.table[at] and index.identities[index.table[at] - 1] != identity:
-        at = (at + 1) & mask
-    return at
-
-
-@kernel
-def rebuild(index: Index) -> None:
-    """Fill an empty table and heap from the entries."""
-    index.heap_size = 0
-    for entry in range(index.size):
-        if index.identities[entry] != NO_ID:
-            index.table[bucket_of(index, index.identities[entry])] = entry + 1
-        if index.statuses[entry] >= EARLY:
-            push(index, entry)
-
-
-@inlined
-def look_up(index: Index, identity: int) -> tuple[int, int]:
-    """The latest entry with this identity, and its status."""
-    entry = index.table[bucket_of(index, identity)] - 1
-    if entry < 0:
-        return entry, GONE
-    status = index.statuses[entry]
-    forgotten = status < EARLY and index.closed_at[entry] < index.tally.closed - REMEMBERED
-    return entry, GONE if forgotten else status
-
-
-@kernel
-def add(index: Index, identity: int, time: int, status: int, label: int) -> int:
-    entry = index.size
-    index.size += 1
-    index.numbers[entry], index.identities[entry] = index.tally.next_number, identity
-    index.times[entry], index.statuses[entry], index.labels[entry] = time, status, label
-    index.changed[entry] = True
-    index.tally.next_number += 1
-    if identity != NO_ID:
-        index.table[bucket_of(index, identity)] = entry + 1
-    push(index, entry)
-    return entry
-
-
-@inlined
-def close(index: Index, entry: int, status: int) -> None:
-    index.statuses[entry], index.changed[entry] = status, True
-    index.closed_at[entry] = index.tally.closed
-    index.tally.closed += 1
-
-
-@inlined
-def count(index: Index, what: Count) -> None:
-    index.tally.counts[what.value] += 1
+def count(matcher: Matcher, what: Count) -> None:
+    matcher.index.tally.counts[what.value] += 1
 
 
 @inlined
@@ -198,95 +133,208 @@ def release(index: Index, moves: Moves, entry: int, label: int, status: int) -> 
     close(index, entry, status)
 
 
+@inlined
+def is_mismatched(matcher: Matcher) -> bool:
+    """Labels come, and have stopped meeting events: as when the ids change their form."""
+    evidence, matched = matcher.evidence, matcher.feed.coverage.matched + 1
+    usual_share = matched / (matched + evidence.earlier_strays)
+    return evidence.strays * usual_share >= _MISSING_MATCHES
+
+
 @kernel
-def expire(index: Index, moves: Moves) -> bool:
-    """Settle all that is due by the clock. False if `moves` filled up first."""
+def lacks_labels(matcher: Matcher) -> bool:
+    """Whether a person has to look at the feed."""
+    feed, evidence = matcher.feed, matcher.evidence
+    unmatched_for = min(feed.latest_label, feed.latest_event) - evidence.last_match
+    lost_touch = evidence.last_match != NEVER and unmatched_for > min(matcher.deadline, DAY)
+    return feed.silent_since != NEVER or evidence.gave_up or (lost_touch and is_mismatched(matcher))
+
+
+@inlined
+def _complete_until(matcher: Matcher) -> int:
+    """The time before which every label has been seen, or never will be."""
+    if not matcher.follows_feed:
+        return matcher.index.tally.clock
+    seen = seen_to(matcher.feed)
+    return min(seen, matcher.evidence.last_match) if is_mismatched(matcher) else seen
+
+
+@inlined
+def _is_due(matcher: Matcher, entry: int) -> bool:
+    index, feed = matcher.index, matcher.feed
+    time, status = index.times[entry], index.statuses[entry]
+    if matcher.follows_feed and status == SELF_LABELLED:
+        return bool(time + matcher.deadline < feed.clock)
+    if matcher.follows_feed and status == EARLY:  # its event may be held up too
+        return bool(time + matcher.deadline < feed.latest_label and time < feed.latest_event)
+    return bool(time + matcher.deadline < _complete_until(matcher))
+
+
+@kernel
+def _has_waited_enough(matcher: Matcher, entry: int) -> bool:
+    """What bounds memory while a topic is silent."""
+    index, feed, usual = matcher.index, matcher.feed, matcher.evidence.usually_open
+    due, now = index.times[entry] + matcher.deadline, max(feed.latest_event, feed.latest_label)
+    is_full = open_entries(index) > usual + max(usual, matcher.most_overdue)
+    return bool(due + (0 if is_full else longest_wait(matcher.deadline)) < now)
+
+
+@kernel
+def _settle(matcher: Matcher, moves: Moves, entry: int) -> None:
+    index, evidence = matcher.index, matcher.evidence
+    status, time = index.statuses[entry], index.times[entry]
+    if status == EARLY:
+        count(matcher, Count.unmatched)
+        evidence.forgotten_until = max(evidence.forgotten_until, time)
+        close(index, entry, GONE)
+        return
+    label = matcher.default if status == WAITING else index.labels[entry]
+    if matcher.default != NO_LABEL and matcher.follows_feed and status != SELF_LABELLED:
+        # Its reported label goes too: without the defaults around it, that would skew the classes.
+        known = seen_from(matcher.feed), _complete_until(matcher)
+        if not is_covered(matcher.feed.coverage, time, matcher.deadline, *known):
+            label = NO_LABEL
+    if label == NO_LABEL or status == WAITING:
+        count(matcher, Count.expired if label == NO_LABEL else Count.defaulted)
+    release(index, moves, entry, label, EXPIRED if status == WAITING else LABELLED)
+
+
+@kernel
+def expire(matcher: Matcher, moves: Moves, everything: bool) -> bool:
+    """Settle all that is due. False if `moves` filled up first."""
+    index, evidence = matcher.index, matcher.evidence
     while moves.size + 3 <= moves.limit:
-        if index.heap_size == 0 or index.times[index.heap[0]] + index.deadline >= index.tally.clock:
+        if index.heap_size == 0:
             return True
         entry = index.heap[0]
+        if index.statuses[entry] < EARLY:
+            pop(index)
+            continue
+        is_due = everything or _is_due(matcher, entry)
+        if not (is_due or _has_waited_enough(matcher, entry)):
+            return True
+        if is_due:
+            evidence.usually_open = open_entries(index)
+        if index.statuses[entry] != EARLY:
+            evidence.gave_up = not is_due
         pop(index)
-        if index.statuses[entry] == EARLY:
-            count(index, Count.unmatched)
-            close(index, entry, GONE)
-        elif index.statuses[entry] == HELD:
-            release(index, moves, entry, index.labels[entry], LABELLED)
-        elif index.statuses[entry] == WAITING:
-            count(index, Count.expired if index.default == NO_LABEL else Count.defaulted)
-            release(index, moves, entry, index.default, EXPIRED)
+        _settle(matcher, moves, entry)
     return False
 
 
 @kernel
-def attach(index: Index, moves: Moves, entry: int, label: int, time: int) -> None:
-    """Give a waiting event its label, if that is in time."""
-    delay = time - index.times[entry]
-    if abs(delay) > index.deadline:
-        count(index, Count.late if delay > 0 else Count.unmatched)
-        return
-    count(index, Count.matched)
-    bucket = 0
-    while bucket < len(DELAY_BUCKETS) and delay > DELAY_BUCKETS[bucket]:
-        bucket += 1
-    index.tally.delays[bucket] += 1
-    index.tally.total_delay += max(delay, 0)
-    index.labels[entry], index.statuses[entry], index.changed[entry] = label, HELD, True
-    if not index.at_maturity:
-        release(index, moves, entry, label, LABELLED)
+def advance(matcher: Matcher, moves: Moves, now: int) -> bool:
+    """Take the feed's ticks up to `now`, settling after each. False if there was no room."""
+    matcher.index.tally.clock = max(matcher.index.tally.clock, now)
+    while expire(matcher, moves, False):
+        if not has_tick(matcher.feed, now):
+            return now != END or expire(matcher, moves, True)
+        if not has_room(matcher.feed):
+            return False
+        take_tick(matcher.feed, matcher.deadline, moves.size)
+    return False
 
 
 @kernel
-def take_label(index: Index, moves: Moves, identity: int, label: int, time: int) -> None:
+def _count_match(matcher: Matcher, delay: int) -> None:
+    tally = matcher.index.tally
+    count(matcher, Count.matched)
+    bucket = 0
+    while bucket < len(BUCKETS_MS) and delay > BUCKETS_MS[bucket]:
+        bucket += 1
+    tally.delays[bucket] += 1
+    tally.total_delay += max(delay, 0)
+
+
+@kernel
+def _note_match(matcher: Matcher, time: int, delay: int) -> None:
+    evidence, coverage = matcher.evidence, matcher.feed.coverage
+    if not is_mismatched(matcher):
+        evidence.earlier_strays += evidence.strays
+    elif time - evidence.last_match > matcher.deadline // 100:
+        add_gap(coverage, evidence.last_match, time)
+    evidence.last_match, evidence.strays = max(evidence.last_match, time), 0
+    note_delay(coverage, delay)
+
+
+@kernel
+def attach(matcher: Matcher, moves: Moves, entry: int, label: int, time: int, status: int) -> None:
+    """Give a waiting event its label, if that is in time."""
+    index = matcher.index
+    delay = time - index.times[entry]
+    if delay > matcher.deadline:
+        count(matcher, Count.late)
+    elif delay < -matcher.deadline:
+        count(matcher, Count.unmatched)
+        if matcher.default != NO_LABEL:  # one of the two clocks is wrong, and so is the default
+            count(matcher, Count.expired)
+            release(index, moves, entry, NO_LABEL, EXPIRED)
+    else:
+        _count_match(matcher, delay)
+        if status != SELF_LABELLED:
+            _note_match(matcher, time, delay)
+        index.labels[entry], index.statuses[entry], index.changed[entry] = label, status, True
+        if not matcher.at_maturity:
+            release(index, moves, entry, label, LABELLED)
+
+
+@kernel
+def take_label(matcher: Matcher, moves: Moves, identity: int, label: int, time: int) -> None:
     if label == NO_LABEL or identity == NO_ID:
-        count(index, Count.unmatched)
+        count(matcher, Count.unmatched)
         return
+    index = matcher.index
     entry, status = look_up(index, identity)
     if status == GONE:
+        matcher.evidence.strays += 1
         add(index, identity, time, EARLY, label)
     elif status == WAITING:
-        attach(index, moves, entry, label, time)
-    elif status == EXPIRED or (status != EARLY and time > index.times[entry] + index.deadline):
-        count(index, Count.late)
+        attach(matcher, moves, entry, label, time, HELD)
+    elif status == EXPIRED or (status != EARLY and time > index.times[entry] + matcher.deadline):
+        count(matcher, Count.late)
     else:
-        count(index, Count.duplicate if index.labels[entry] == label else Count.conflicting)
+        count(matcher, Count.duplicate if index.labels[entry] == label else Count.conflicting)
 
 
 @kernel
-def take_event(index: Index, moves: Moves, identity: int, label: int, time: int) -> int:
+def take_event(matcher: Matcher, moves: Moves, identity: int, label: int, time: int) -> int:
     """Let an event that has been predicted wait. Gives its number, or -1 if it cannot."""
+    index = matcher.index
     if identity == NO_ID and label == NO_LABEL:
-        count(index, Count.without_id)
+        count(matcher, Count.without_id)
         return -1
     earlier, status = look_up(index, identity)
     if status >= WAITING:
-        count(index, Count.repeated_id)
+        count(matcher, Count.repeated_id)
+        return -1
+    if label == NO_LABEL != matcher.default and time <= matcher.evidence.forgotten_until:
+        count(matcher, Count.expired)  # it comes so late that its label may have come and gone
         return -1
     entry = add(index, identity, time, WAITING, NO_LABEL)
     if status == EARLY:
         close(index, earlier, GONE)
-        attach(index, moves, entry, index.labels[earlier], index.times[earlier])
+        attach(matcher, moves, entry, index.labels[earlier], index.times[earlier], HELD)
     if label != NO_LABEL and index.statuses[entry] == WAITING:
-        attach(index, moves, entry, label, time)
+        attach(matcher, moves, entry, label, time, SELF_LABELLED)
     return int(index.numbers[entry])
 
 
 @kernel
-def match(index: Index, moves: Moves, arrivals: Arrivals, start: int, watermark: int) -> int:
+def match(matcher: Matcher, moves: Moves, arrivals: Arrivals, start: int, watermark: int) -> int:
     """Take rows from `start`, then move the clock to `watermark`.
 
     Gives the row at which `moves` filled up, or one past the number of rows when all is done.
     """
     size = len(arrivals.times)
     for row in range(start, size + 1):
-        now = arrivals.clocks[row] if row < size else watermark
-        index.tally.clock = max(index.tally.clock, now)
-        if not expire(index, moves):
+        if not advance(matcher, moves, arrivals.clocks[row] if row < size else watermark):
             return row
         if row < size:
             identity, label = arrivals.identities[row], arrivals.labels[row]
+            time = arrivals.times[row]
             if arrivals.label_only[row]:
-                take_label(index, moves, identity, label, arrivals.times[row])
+                take_label(matcher, moves, identity, label, time)
             else:
-                move(moves, PREDICT, row, NO_LABEL, arrivals.times[row])
-                moves.numbers[row] = take_event(index, moves, identity, label, arrivals.times[row])
+                move(moves, PREDICT, row, NO_LABEL, time)
+                moves.numbers[row] = take_event(matcher, moves, identity, label, time)
     return size + 1

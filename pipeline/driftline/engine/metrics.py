@@ -38,6 +38,8 @@ class JoinReport(msgspec.Struct):
     delay_counts: list[int]
     """Matches up to each bound, in seconds, and then the longer ones. Not cumulative."""
     delay_seconds: float
+    lacks_labels: bool = False
+    """Whether the feed is in an outage, or its labels have stopped meeting events."""
 
 
 class DriftCount(msgspec.Struct):

@@ -11,9 +11,9 @@ from driftline.kernels.arrays import F64, I16, I64, F64x2, I16x2
 from driftline.learners.steps import Stage, Steps
 
 NO_PREDICTION = -1
-"""The learner had seen no label. It counts as wrong."""
+"""The learner had seen no label. That is warm-up, and is not scored."""
 NOT_ASKED = -2
-"""The learner joined the pipeline after the event. It is not scored."""
+"""The learner was not in the config when the event came. It is not scored."""
 
 Raised = list[tuple[int, DriftEvent]]
 """Drift events, each with the position in the plan of the step that raised it."""
@@ -47,6 +47,8 @@ class Plan:
     """Where the fresh rows start in the batch."""
     earlier: I16x2 | None = None
     """For each row that has waited, each lane's prediction at the time, by lane column."""
+    drifts: Raised = field(default_factory=list)
+    """What the join has to tell."""
     visits: list[Visit] = field(default_factory=list)
     capacity: int = 1
     """How many models may stay in memory."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from driftline.engine.plan import NOT_ASKED
+from driftline.engine.plan import NO_PREDICTION
 from driftline.kernels.arrays import I16, I64
 
 _RECENT_LABELS = 1000
@@ -36,11 +36,14 @@ class Scores(msgspec.Struct):
     """By `class_name`."""
     recent_hits: float = 0.0
     recent_labels: float = 0.0
+    warm_up: int = 0
+    """Null predictions, made before a label had been learned. No measure includes them."""
 
     @classmethod
     def total(cls, parts: Iterable["Scores"]) -> "Scores":
         whole = cls()
         for part in parts:
+            whole.warm_up += part.warm_up
             whole.recent_hits += part.recent_hits
             whole.recent_labels += part.recent_labels
             for name, score in part.classes.items():
@@ -49,8 +52,9 @@ class Scores(msgspec.Struct):
 
     def add(self, names: Sequence[str], served: I16, predicted: I16, actual: I64) -> None:
         """Count fresh predictions, and the pairs whose label has come. `names` spells the codes."""
-        if (unasked := predicted == NOT_ASKED).any():
-            predicted, actual = predicted[~unasked], actual[~unasked]
+        self.warm_up += int(np.count_nonzero(served == NO_PREDICTION))
+        if not (answered := predicted >= 0).all():
+            predicted, actual = predicted[answered], actual[answered]
         right = predicted == actual
         columns = (actual, predicted, actual[right], served)
         counts = np.array([np.bincount(c + 1, minlength=len(names) + 1)[1:] for c in columns])

@@ -2,6 +2,7 @@
 
 import sqlite3
 import tempfile
+import weakref
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -31,13 +32,8 @@ class Shelf:
     def _open(self, path: str) -> None:
         # The pump and the agents take turns, on different threads.
         self._database = sqlite3.connect(path, check_same_thread=False)
+        weakref.finalize(self, self._database.close)
         self._database.executescript(_SETUP)
-
-    def close(self) -> None:
-        self._database.close()
-
-    def __del__(self) -> None:
-        self.close()
 
     def get(self, name: str) -> bytes | None:
         found = self._database.execute("SELECT content FROM blobs WHERE name = ?", [name])

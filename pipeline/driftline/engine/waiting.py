@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from driftline.engine.matching import EARLY, REMEMBERED, WAITING, Index, rebuild
+from driftline.engine.index import EARLY, REMEMBERED, WAITING, Index, rebuild
 from driftline.engine.shelf import Shelf
 from driftline.kernels.arrays import I16, I64, U8, Flags, grown
 from driftline.kernels.envelope import seal, unseal

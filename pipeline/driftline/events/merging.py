@@ -33,6 +33,7 @@ def gather(pieces: Sequence[tuple[Rows, Places]]) -> Rows:
         _scatter(having(lambda rows: rows.times), size, 0, np.int64),
         _coded(having(lambda rows: rows.keys), size),
         _scatter(having(lambda rows: rows.label_only), size, False, np.bool_),
+        _scatter(having(lambda rows: rows.clocks), size, 0, np.int64),
     )
 
 

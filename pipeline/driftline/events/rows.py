@@ -125,6 +125,8 @@ class Rows:
     """The model key, as text."""
     label_only: NDArray[np.bool_] | None = None
     """True for a record of the labels topic, which is a late label and not an event."""
+    clocks: NDArray[np.int64] | None = None
+    """The time that its partition or file had reached, by which it is merged with the others."""
 
     def take(self, positions: Positions) -> "Rows":
         picked = range(self.size)[positions] if isinstance(positions, slice) else positions.tolist()
@@ -136,6 +138,7 @@ class Rows:
             None if self.times is None else self.times[positions],
             None if self.keys is None else self.keys.take(positions),
             None if self.label_only is None else self.label_only[positions],
+            None if self.clocks is None else self.clocks[positions],
         )
 
 

@@ -36,6 +36,7 @@ class PipelineCollector(Collector):
         self.slots: dict[bytes, Heard] = {}
         self._rules: list[Series] = []
         self._rules_stamp = (0, 0.0)
+        self._up_since: float | None = None
 
     def collect(self) -> Iterator[Family]:
         by_metric: dict[Metric, dict[tuple[str, ...], float | Histogram]] = {}
@@ -51,11 +52,16 @@ class PipelineCollector(Collector):
         yield Series(Metric.UP, float(bool(fresh)))
         yield Series(Metric.LAST_REPORT_TIMESTAMP_SECONDS, max((h.at for h in heard), default=None))
         if not fresh:
+            self._up_since = None
             return
+        self._up_since = now if self._up_since is None else self._up_since
         # A silent slot's totals stay in the sums: a counter that dipped would read as a reset.
         reports = sorted((one.report for one in heard), key=lambda report: report.slot)
         yield Series(Metric.WORKERS, len({report.worker for report in fresh}))
-        yield Series(Metric.SILENT_SLOTS, max(fresh[0].slots - len(fresh), 0))
+        held = {slot for report in fresh for slot in report.held or [report.slot]}
+        # Workers that start together do not report at the same moment.
+        starting = now - self._up_since < STALE_SECONDS
+        yield Series(Metric.SILENT_SLOTS, 0 if starting else max(fresh[0].slots - len(held), 0))
         yield from pipeline_series(reports)
         drifts = sum(c.count for r in reports if r.engine for c in r.engine.drift_counts)
         stamp = drifts, now // RULE_SECONDS

@@ -24,6 +24,7 @@ class Metric(Enum):
     LATENCY_SECONDS = Definition("histogram", "", "From Kafka timestamp to prediction.")
     LAG = Definition("gauge", "slot stage", "Offsets not yet passed, of the input or the log.")
     LAST_PROGRESS_TIMESTAMP_SECONDS = Definition("gauge", "slot", "When it last committed.")
+    STALLED_SECONDS = Definition("gauge", "slot", "How long records have waited while none passed.")
 
     MODELS = Definition("gauge", "", "Model keys seen.")
     MODELS_IN_MEMORY = Definition("gauge", "", "Model keys held in memory.")
@@ -32,10 +33,12 @@ class Metric(Enum):
     SNAPSHOTS_TOTAL = Definition("counter", "", "Snapshots written.")
     RESTORES_TOTAL = Definition("counter", "", "Times that a slot was restored.")
     RESTORE_SECONDS = Definition("gauge", "", "The slowest of the slots' latest restores.")
+    UNTRIMMED_SLOTS = Definition("gauge", "", "Slots whose log the broker refuses to trim.")
 
     LEARNER_INFO = Definition("gauge", "learner type role", "1 for each learner and baseline.")
     SCORED_TOTAL = Definition("counter", "learner role", "Predictions whose label has come.")
     CORRECT_TOTAL = Definition("counter", "learner role", "Predictions that proved right.")
+    WARM_UP_TOTAL = Definition("counter", "learner role", "Null predictions, which are not scored.")
     RECENT_ACCURACY = Definition("gauge", "learner role", "Over about the last 1,000 labels.")
     CLASS_ACTUAL_TOTAL = Definition("counter", "learner role class", "Scored labels of a class.")
     CLASS_PREDICTED_TOTAL = Definition("counter", "learner role class", "Scored predictions of it.")
@@ -57,6 +60,7 @@ class Metric(Enum):
     JOIN_TOTAL = Definition("counter", "outcome", "What became of late labels and their events.")
     WAITING_EVENTS = Definition("gauge", "", "Events that wait for a label or for maturity.")
     EARLY_LABELS = Definition("gauge", "", "Labels that wait for their event.")
+    LABELS_MISSING = Definition("gauge", "", "1 while labels have stopped, or meet no event.")
     LABEL_DELAY_SECONDS = Definition("histogram", "", "From an event to its label.")
 
     @property

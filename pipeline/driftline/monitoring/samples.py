@@ -8,9 +8,12 @@ counts. The latest report of each slot is therefore the whole truth, whoever wro
 import msgspec
 
 from driftline.engine.metrics import EngineReport
+from driftline.events.durations import BUCKETS_MS, in_buckets
 
 REPORT_SECONDS = 2.0
-LATENCY_BOUNDS = (0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, 600.0)
+LATENCY_BOUNDS: list[float] = (BUCKETS_MS / 1000).tolist()
+_FIRST_LATENCY_BOUNDS = (50, 100, 250, 500, 1000, 2500, 10_000, 60_000, 600_000)
+"""The buckets of format version 1, in milliseconds."""
 
 
 class Totals(msgspec.Struct):
@@ -30,6 +33,10 @@ class Totals(msgspec.Struct):
     latency_seconds: float = 0.0
     restores: int = 0
     snapshots: int = 0
+
+    def __post_init__(self) -> None:
+        if len(self.latency_counts) == len(_FIRST_LATENCY_BOUNDS) + 1:
+            self.latency_counts = in_buckets(self.latency_counts, _FIRST_LATENCY_BOUNDS)
 
 
 class SlotReport(msgspec.Struct, kw_only=True):
@@ -54,3 +61,13 @@ class SlotReport(msgspec.Struct, kw_only=True):
     """How long its last restore took."""
     engine: EngineReport | None
     """None in a slot that has no models: without model keys, every slot but the first."""
+    held: list[int] = []
+    """All the slots of its worker, those that have nothing to report included."""
+    stalled_seconds: float = 0.0
+    """For how long records have waited while its worker passed none."""
+    trim_refusal: str | None = None
+    """Why the broker will not delete the log's old records."""
+    without_rows: list[str] = []
+    """Input partitions whose latest records were all tombstones, deletes or dead letters."""
+    left_behind: list[str] = []
+    """Input partitions whose event time is so far back that deadlines do not wait for them."""

@@ -8,6 +8,7 @@ from typing import NamedTuple, get_args
 from driftline.drift.beliefs import rule_text
 from driftline.engine.metrics import EngineReport, JoinReport, LearnerReport
 from driftline.engine.scores import Scores
+from driftline.events.durations import in_buckets
 from driftline.events.records.outcomes import Reason
 from driftline.monitoring.definitions import Metric
 from driftline.monitoring.samples import LATENCY_BOUNDS, SlotReport
@@ -83,6 +84,8 @@ def _operations(reports: list[SlotReport]) -> Iterator[Series]:
         yield Series(Metric.LAG, report.input_lag, (slot, "input"))
         yield Series(Metric.LAG, report.log_lag, (slot, "log"))
         yield Series(Metric.LAST_PROGRESS_TIMESTAMP_SECONDS, report.last_progress, (slot,))
+        yield Series(Metric.STALLED_SECONDS, report.stalled_seconds, (slot,))
+    yield Series(Metric.UNTRIMMED_SLOTS, sum(bool(report.trim_refusal) for report in reports))
 
 
 def _models(engines: list[EngineReport]) -> Iterator[Series]:
@@ -99,6 +102,7 @@ def _scores(role: str, parts: list[LearnerReport]) -> Iterator[Series]:
     yield Series(Metric.LEARNER_INFO, 1, (first.name, first.type, role))
     yield Series(Metric.SCORED_TOTAL, scores.labels, who)
     yield Series(Metric.CORRECT_TOTAL, sum(score.hits for score in scores.classes.values()), who)
+    yield Series(Metric.WARM_UP_TOTAL, scores.warm_up, who)
     yield Series(Metric.RECENT_ACCURACY, scores.recent_accuracy, who)
     if not first.baseline:
         yield Series(Metric.DRIFTING_MODELS, sum(part.drifting for part in parts), who)
@@ -152,8 +156,13 @@ def _join(joins: list[JoinReport]) -> Iterator[Series]:
     yield from _tally(Metric.JOIN_TOTAL, (join.counts for join in joins), ())
     yield Series(Metric.WAITING_EVENTS, sum(join.waiting_events for join in joins))
     yield Series(Metric.EARLY_LABELS, sum(join.early_labels for join in joins))
-    counts, seconds = _added(j.delay_counts for j in joins), sum(j.delay_seconds for j in joins)
-    yield Series(Metric.LABEL_DELAY_SECONDS, Histogram(joins[0].delay_bounds, counts, seconds))
+    yield Series(Metric.LABELS_MISSING, float(any(join.lacks_labels for join in joins)))
+    counts = _added(
+        in_buckets(join.delay_counts, [round(1000 * s) for s in join.delay_bounds])
+        for join in joins
+    )
+    seconds = sum(join.delay_seconds for join in joins)
+    yield Series(Metric.LABEL_DELAY_SECONDS, Histogram(LATENCY_BOUNDS, counts, seconds))
 
 
 def _tally(

@@ -12,10 +12,11 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from driftline.config import Config, Events, Labels
-from driftline.errors import ClusterError
 from driftline.events.records.decoder import Decoded, RegistryUnavailable
+from driftline.events.times import NO_TIME
 from driftline.kernels.arrays import I64, Flags
-from driftline.streaming import clients, topics
+from driftline.streaming import clients, continuity, topics
+from driftline.streaming.accounting import UnaccountedError
 from driftline.streaming.decoding import TopicDecoder
 from driftline.streaming.log import Origins
 from driftline.streaming.partitions import Partition
@@ -31,6 +32,8 @@ _PAUSE_READS = 64
 """A record that waits keeps its whole chunk in memory, so even a trickle must be paused in time."""
 _ENDS_SECONDS = 1.0
 _METADATA_SECONDS = 5.0
+_CLOCK_SKEW_MS = 60_000
+_PLAUSIBLE_TIMESTAMP = 10**11
 _DEFAULTS = {
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 20,
@@ -73,9 +76,10 @@ class Input:
         self.partitions: dict[int, Partition] = {}
         self.count = self._reads = 0
         self.stalled: list[Message] = []
-        """Records that wait for the Schema Registry."""
+        """Records that wait for the Schema Registry, or for the broker to confirm their topic."""
         self._asking: dict[int, Future[Any]] = {}
         self._asked = self._described = self._retry_at = 0.0
+        self._topic_id = self._identify_topic()
         self._adopt_partitions()
 
     def close(self) -> None:
@@ -90,18 +94,28 @@ class Input:
         if self.stalled and time.monotonic() < self._retry_at:
             time.sleep(wait)
             return None
-        records, self.stalled = self.stalled or self._consume(wait), []
+        records, self.stalled = self.stalled or self._unconfirmed() + self._consume(wait), []
+        answer = self._ask_topic() if records else None
         try:
-            chunk = self._decode(records) if records else None
+            decoded = self._decode(records) if records else None
         except RegistryUnavailable as error:
-            logger.warning("%s Trying again.", error)
-            self.stalled, self._retry_at = records, time.monotonic() + 2
-            return None
+            return self._try_again(records, str(error))
+        if answer and answer.exception() and topics.partition_count(self._admin, self.topic):
+            return self._try_again(records, f"Kafka does not describe {self.topic}.")
+        self._confirm_topic(answer)
         # The consumer's position also passes transaction markers, which never come as records.
         for where in self._consumer.position(self._where(*self.partitions.values())):
             partition = self.partitions[where.partition]
             partition.fetched = max(partition.fetched, where.offset)
-        return chunk
+        return decoded and self._chunk(records, *decoded)
+
+    def _try_again(self, records: list[Message], why: str) -> Chunk | None:
+        logger.warning("%s Trying again.", why)
+        self.stalled, self._retry_at = records, time.monotonic() + 2
+        return None
+
+    def _unconfirmed(self) -> list[Message]:
+        return [record for p in self.partitions.values() for record in p.unconfirmed]
 
     def tend(self, chunks: list[Chunk]) -> None:
         """Keep up with the topic's ends and new partitions, and hold back those far ahead."""
@@ -119,7 +133,7 @@ class Input:
         old = [c for c in chunks if c.source is self and self._reads - c.serial > _PAUSE_READS]
         overdue = {n for c in old for n in np.unique(c.origins.partitions[c.pending]).tolist()}
         for partition in self.partitions.values():
-            if partition.lost and not partition.buffered and not self.stalled:
+            if partition.lost and not (partition.buffered or partition.unconfirmed or self.stalled):
                 self._cross_gap(partition)
             full = partition.buffered > (READ_RECORDS if partition.paused else _PAUSE_RECORDS)
             self._set_paused(partition, full or partition.number in overdue)
@@ -143,32 +157,66 @@ class Input:
                 raise KafkaException(error)
         return [record for record in records if record.error() is None]
 
-    def _decode(self, records: list[Message]) -> Chunk:
-        def column(cells: Any) -> I64:
-            return np.fromiter(cells, np.int64, len(records))
-
-        timestamps = column(map(itemgetter(1), map(Message.timestamp, records)))
+    def _decode(self, records: list[Message]) -> tuple[Decoded, I64]:
+        stamps = map(itemgetter(1), map(Message.timestamp, records))
+        timestamps = np.fromiter(stamps, np.int64, len(records))
         decoded = self._decoder.decode(records, timestamps)
+        rows = sum(rows.size for _, rows in decoded.parts)
+        if rows + len(decoded.dead) + sum(decoded.skipped.values()) != len(records):
+            raise UnaccountedError(f"{len(records):,} records of {self.topic} gave {rows:,} rows")
+        return decoded, timestamps
+
+    def _chunk(self, records: list[Message], decoded: Decoded, timestamps: I64) -> Chunk | None:
         first, last = records[0].offset() or 0, records[-1].offset() or 0
         if len(self.partitions) == 1 and last - first == len(records) - 1:  # one unbroken run
             numbers = np.full(len(records), next(iter(self.partitions)))
             offsets = np.arange(first, last + 1)
         else:
-            numbers = column(map(Message.partition, records))
-            offsets = column(map(Message.offset, records))
-        clocks = np.full(len(records), -1)
+            numbers = np.fromiter(map(Message.partition, records), np.int64, len(records))
+            offsets = np.fromiter(map(Message.offset, records), np.int64, len(records))
+        times = np.full(len(records), NO_TIME)
         for positions, rows in decoded.parts:
-            clocks[positions] = rows.times
-        unread = {position: records[position] for position in np.flatnonzero(clocks < 0).tolist()}
+            times[positions] = rows.times
+        times = np.minimum(times, _latest_possible(timestamps))
+        clocks, pending = np.zeros(len(records), np.int64), np.zeros(len(records), np.bool_)
         for number in np.flatnonzero(np.bincount(numbers)).tolist():
             partition, own = self.partitions[number], np.flatnonzero(numbers == number)
-            clocks[own] = partition.advance_clock(clocks[own])
-            partition.note_read(len(own), int(offsets[own[-1]]))
+            partition.fetched = max(partition.fetched, int(offsets[own[-1]]) + 1)
+            taken = partition.take(times[own])
+            clocks[own[: len(taken)]], pending[own[: len(taken)]] = taken, True
+            partition.unconfirmed = [records[position] for position in own[len(taken) :].tolist()]
+        unread = {at: records[at] for at in np.flatnonzero(pending & (times == NO_TIME)).tolist()}
         origins = Origins(numbers, offsets, timestamps, clocks)
         order = clocks * RANKS + self.first_rank + numbers
         self._reads += 1
-        pending = np.ones(len(records), np.bool_)
-        return Chunk(self, self._reads, origins, order, pending, decoded, unread)
+        chunk = Chunk(self, self._reads, origins, order, pending, decoded, unread)
+        return chunk if pending.any() else None
+
+    def _identify_topic(self) -> str | None:
+        """Forget the offsets that were stored for an earlier topic of this name."""
+        if not continuity.has_admin_api(self._admin, self.topic):
+            return None
+        found = continuity.topic_id(continuity.ask_topic(self._admin, self.topic))
+        for slot in self._slots.values():
+            progress, stored = slot.progress, slot.progress.topic_ids.get(self.topic)
+            if continuity.was_remade(self._config, self.topic, stored, found):
+                for number in progress.places(self.first_rank):
+                    del progress.inputs[self.first_rank + number]
+                    logger.warning(
+                        "Reading partition %d of the remade %s anew.", number, self.topic
+                    )
+            if found and stored != found:
+                progress.topic_ids[self.topic], slot.changed = found, True
+        return found
+
+    def _ask_topic(self) -> Future[Any] | None:
+        return continuity.ask_topic(self._admin, self.topic) if self._topic_id else None
+
+    def _confirm_topic(self, answer: Future[Any] | None) -> None:
+        """A consumer goes on at its old offset in a topic that is made again under it."""
+        if answer and continuity.topic_id(answer) != self._topic_id:
+            remade = f"the topic {self.topic} was made again"
+            raise KafkaException(KafkaError(KafkaError._UNKNOWN_TOPIC, remade))
 
     def _adopt_partitions(self) -> None:
         self._described = now = time.time()
@@ -187,6 +235,7 @@ class Input:
             partition = Partition(
                 number, rank, slot, place.offset, place.clock, ends[number], now, now, place.quiet
             )
+            partition.is_provisional = place.is_provisional
             partition.move(place)
             self.partitions[number] = partition
         if new:
@@ -198,16 +247,8 @@ class Input:
         number, wanted = partition.number, partition.fetched
         start = topics.offsets(self._admin, self.topic, [number], earliest=True)[number]
         end = topics.offsets(self._admin, self.topic, [number], committed=False)[number]
-        place = f"partition {number} of {self.topic}"
-        if wanted > end:
-            raise ClusterError(
-                f"The pipeline has read {place} up to offset {wanted}, but it now ends at {end}. "
-                "If the topic was made again, start afresh with `driftline reset`."
-            )
-        if wanted < start:
-            gap = f"Offsets {wanted} to {start - 1} of {place} aged out before they were read."
-            if self._config.worker.on_gap == "fail":
-                raise ClusterError(f'{gap} To count them and go on, set worker.on_gap = "skip".')
+        self._confirm_topic(self._ask_topic())
+        if gap := continuity.aged_out(self._config, self.topic, number, wanted, range(start, end)):
             logger.warning("%s Going on after them.", gap)
             skipped = partition.slot.progress.totals.skipped
             skipped["gap"] = skipped.get("gap", 0) + start - wanted
@@ -216,3 +257,10 @@ class Input:
         self._consumer.incremental_unassign(self._where(partition))
         self._consumer.incremental_assign(self._where(partition))
         partition.lost = False
+
+
+def _latest_possible(timestamps: I64) -> I64:
+    """No event happens after its record was written, or after now."""
+    now = time.time_ns() // 1_000_000
+    written = np.where(timestamps < _PLAUSIBLE_TIMESTAMP, now, np.minimum(timestamps, now))
+    return written + _CLOCK_SKEW_MS

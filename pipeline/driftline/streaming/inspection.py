@@ -69,7 +69,13 @@ def _lag(admin: AdminClient, config: Config, topic: str) -> int:
 
 
 def read_engine(config: Config, shard: int) -> Engine:
-    """A shard's engine as of its last commit: the snapshot, and then the log replayed."""
+    engine = read_slot(config, shard).engine
+    assert engine is not None
+    return engine
+
+
+def read_slot(config: Config, shard: int) -> Slot:
+    """A slot as of its last commit: the snapshot, and then the log replayed."""
     admin, state, log = started(config), config.topic("state"), config.topic("log")
     for _ in range(_ATTEMPTS):
         ends = topics.offsets(admin, state, [shard])
@@ -82,8 +88,7 @@ def read_engine(config: Config, shard: int) -> Engine:
         if topics.offsets(admin, log, [shard], earliest=True)[shard] <= slot.position:
             for record in records:
                 slot.take(record, None)
-            assert slot.engine is not None
-            return slot.engine
+            return slot
     raise ClusterError("The workers replace their snapshots faster than we read them. Try again.")
 
 

@@ -13,10 +13,12 @@ from confluent_kafka.admin import AdminClient
 
 from driftline.config import Config
 from driftline.engine.keys import by_shard
+from driftline.engine.traffic import count_traffic, merge_traffic
 from driftline.events.merging import gather
 from driftline.events.rows import Rows
 from driftline.kernels.arrays import I64
 from driftline.streaming import log
+from driftline.streaming.accounting import UnaccountedError
 from driftline.streaming.inputs import READ_RECORDS, Chunk, Input
 from driftline.streaming.log import Batch, Origins
 from driftline.streaming.outputs import dead_letter
@@ -47,6 +49,8 @@ class Intake:
         self._chunks: list[Chunk] = []
         self._ticked = 0.0
         self._more = False
+        self.moved = time.monotonic()
+        """When it last passed a record on, or had none to pass."""
 
     def close(self) -> None:
         for source in self.inputs:
@@ -86,9 +90,20 @@ class Intake:
             self._account(chunk, positions, out)
         self._chunks = [chunk for chunk in self._chunks if chunk.pending.any()]
         for partition in self.partitions:
-            if not partition.buffered:
+            if not (partition.buffered or partition.unconfirmed):
                 partition.catch_up()
+        self._check_offsets()
+        if picked or all(p.place.offset >= p.end for p in self.partitions):
+            self.moved = time.monotonic()
         self._write(list(_merge(picked)), out)
+
+    def _check_offsets(self) -> None:
+        for chunk in self._chunks:
+            origins, source = chunk.origins.take(np.flatnonzero(chunk.pending)), chunk.source
+            reached = np.zeros(source.count, np.int64)
+            reached[list(source.partitions)] = [p.place.offset for p in source.partitions.values()]
+            if (origins.offsets < reached[origins.partitions]).any():
+                raise UnaccountedError(f"the offsets of {source.topic} passed a waiting record")
 
     def _pick(self) -> Picked:
         holders = [p.clock * RANKS + p.rank for p in self.partitions if p.behind]
@@ -110,6 +125,7 @@ class Intake:
         """Move the partitions past these records, and settle those that gave no row."""
         source, origins = chunk.source, chunk.origins
         chunk.pending[positions] = False
+        out.accounts.passed += len(positions)
         numbers = origins.partitions[positions]
         counter = "labels" if source.first_rank else "events"
         unread = (
@@ -118,7 +134,8 @@ class Intake:
         for number in np.flatnonzero(np.bincount(numbers)).tolist():
             partition, own = source.partitions[number], positions[numbers == number]
             partition.buffered -= len(own)
-            partition.move(Place(int(origins.offsets[own[-1]]) + 1, int(origins.clocks[own[-1]])))
+            offset, clock = int(origins.offsets[own[-1]]) + 1, int(origins.clocks[own[-1]])
+            partition.move(Place(offset, clock, is_provisional=partition.is_provisional))
             progress = partition.slot.progress
             rows = len(own) - int(np.count_nonzero(origins.partitions[unread] == number))
             setattr(progress.totals, counter, getattr(progress.totals, counter) + rows)
@@ -131,6 +148,8 @@ class Intake:
             if position in dead:
                 counts, reason = totals.dead_letters, dead[position][0]
                 out.send("dead-letters", dead_letter(record, *dead[position]))
+            else:
+                out.accounts.skipped += 1
             counts[reason] = counts.get(reason, 0) + 1
 
     def _write(self, batches: list[Batch], out: Transactions) -> None:
@@ -140,14 +159,20 @@ class Intake:
             batch.marks = marks
             for shard, positions in by_shard(batch.rows, shards):
                 parts.setdefault(shard, []).append(batch if shards == 1 else batch.take(positions))
-        if marks and time.monotonic() - self._ticked > _TICK_SECONDS:
+        traffic = None
+        if (labels := self._config.labels) and shards > 1 and batches:
+            counts = [count_traffic(b.rows, b.origins.clocks, labels.deadline_ms) for b in batches]
+            traffic = merge_traffic(counts)
+        if marks and (traffic or time.monotonic() - self._ticked > _TICK_SECONDS):
             self._ticked = time.monotonic()
             tick = Batch(Rows(0), Origins(*np.zeros((4, 0), np.int64)), marks)
             parts = {shard: parts.get(shard, [tick]) for shard in range(shards)}
         for shard, own in parts.items():
             for batch in own:
-                for record in log.encode(batch, last=batch is own[-1]):
+                batch.traffic = traffic and traffic.take(slice(None if batch is own[0] else 0))
+                for record, rows in log.encode(batch, last=batch is own[-1]):
                     out.send("log", record, slot=shard)
+                    out.accounts.logged += rows
 
     def _marks(self) -> Marks | None:
         if self._config.labels is None or not self.partitions:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.engine.traffic import Traffic
 from driftline.events.rows import Coded, Column, Positions, Rows
 from driftline.events.values import LONGEST_TEXT
 from driftline.kernels.arrays import I64
@@ -39,6 +40,8 @@ class Batch:
     rows: Rows
     origins: Origins
     marks: Marks | None = None
+    traffic: Traffic | None = None
+    """With model keys and late labels: that of all shards."""
 
     def take(self, positions: Positions) -> "Batch":
         return Batch(self.rows.take(positions), self.origins.take(positions), self.marks)
@@ -59,20 +62,23 @@ class _Record(msgspec.Struct):
     marks: Marks | None
     last: bool
     """False if the rows go on in the next record, and so deadlines must not run past them."""
+    traffic: list[bytes] | None = None
 
 
-def encode(batch: Batch, last: bool = True) -> Iterator[bytes]:
+def encode(batch: Batch, last: bool = True) -> Iterator[tuple[bytes, int]]:
+    """Records, each with its number of rows."""
     rows = batch.rows
     pieces = -(-rows.size * (len(rows.columns) + 4) // _RECORD_CELLS)
     if pieces <= 1 or rows.size == 1:
         sealed = seal(_record(batch, last), _LEVEL)
         if len(sealed) <= RECORD_BYTES or rows.size <= 1:
-            yield sealed
+            yield sealed, rows.size
             return
     step = -(-rows.size // max(pieces, 2))
     for start in range(0, rows.size, step):
         piece = batch.take(slice(start, start + step))
         piece.rows.columns = {n: c for n, c in piece.rows.columns.items() if _is_used(c)}
+        piece.traffic = batch.traffic and batch.traffic.take(slice(0 if start else None))
         yield from encode(piece, last and start + step >= rows.size)
 
 
@@ -92,7 +98,8 @@ def decode(sealed: bytes, what: str) -> tuple[Batch, bool]:
         _array(record.label_only, np.bool_),
     )
     origins = Origins(*(np.frombuffer(column, np.int64) for column in record.origins))
-    return Batch(rows, origins, record.marks), record.last
+    counts = [np.frombuffer(column, np.int64) for column in record.traffic or ()]
+    return Batch(rows, origins, record.marks, Traffic(*counts) if counts else None), record.last
 
 
 def _is_used(column: Column) -> bool:
@@ -114,6 +121,7 @@ def _record(batch: Batch, last: bool) -> _Record:
         [column.tobytes() for column in batch.origins],
         batch.marks,
         last,
+        None if batch.traffic is None else [column.tobytes() for column in batch.traffic],
     )
 
 

@@ -4,8 +4,10 @@ from collections import deque
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from driftline.config import Config
+from driftline.errors import ConfigError
 from driftline.streaming import clients, topics
 from driftline.streaming.slot import Slot
 
@@ -31,7 +33,9 @@ _READ_RECORDS = 64
 
 class Membership:
     def __init__(self, config: Config) -> None:
-        self._topic = config.topic("log")
+        self._topic, self._group = config.topic("log"), topics.group_id(config)
+        self._instance = config.kafka.get("group.instance.id")
+        self._member: str | None = None
         own = _OVERRIDES | {"group.id": topics.group_id(config)}
         self._consumer = clients.consumer(config.kafka, own, _DEFAULTS)
         self._consumer.subscribe([self._topic], on_assign=self._given, on_revoke=self._taken)
@@ -44,6 +48,19 @@ class Membership:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def refuse_if_replaced(self, admin: AdminClient) -> None:
+        """After a failure. Joining again would fence the other worker, and so on for ever."""
+        if self._instance is None or self._member is None:
+            return
+        answer = admin.describe_consumer_groups([self._group], request_timeout=topics.BRIEFLY)
+        for member in answer[self._group].result().members:
+            if member.group_instance_id == str(self._instance) and member.member_id != self._member:
+                raise ConfigError(
+                    f"kafka.group.instance.id: another worker, on {member.host.lstrip('/')}, has "
+                    f"joined as {self._instance!r} too. Give each worker its own, such as "
+                    '"${HOSTNAME}", or remove the setting.'
+                )
 
     def poll(self, wait: float) -> None:
         """Serve the group, and top up `records`. Call it only between transactions."""
@@ -80,6 +97,7 @@ class Membership:
         # be looked up in the background, and a late answer could replace the real position.
         consumer.assign([])
         self.assigned = sorted(where.partition for where in partitions)
+        self._member = consumer.memberid()
         self.generation, self.rebalanced = consumer.consumer_group_metadata(), True
 
     def _taken(self, _: Consumer, __: list[TopicPartition]) -> None:

@@ -102,7 +102,7 @@ class Predictions:
         return _encoder.encode_lines(records).splitlines(), spelt
 
     def _ids(self, batch: Batch) -> list[Any]:
-        ids = batch.rows.ids or []
+        ids = batch.rows.ids or [None] * batch.rows.size  # intake may have had no `events.id`
         if all(ids):  # the quickest way to rule out None
             return ids
         fallback = record_ids(self._topic, batch)

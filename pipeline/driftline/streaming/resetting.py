@@ -1,17 +1,20 @@
 """Forgetting a pipeline: its models, scores, waiting events and offsets."""
 
+import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
+from msgspec.structs import replace
 
 from driftline.config import Config
-from driftline.errors import ClusterError
+from driftline.errors import ClusterError, ConfigError, suggest
 from driftline.streaming import clients, topics
-from driftline.streaming.inspection import latest_reports, worker_count
+from driftline.streaming.inspection import latest_reports, read_slot, worker_count
 from driftline.streaming.probe import connect
+from driftline.streaming.transactions import Transactions
 
 _NOTHING_THERE = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.GROUP_ID_NOT_FOUND}
 
@@ -44,6 +47,26 @@ def reset_pipeline(config: Config) -> None:
         for report in latest_reports(admin, config):
             producer.produce(config.topic("metrics"), None, str(report.slot), 0)
         producer.flush(topics.TIMEOUT)
+
+
+def reset_learner(config: Config, name: str) -> None:
+    """Delete one learner's models and scores, in every shard or in none."""
+    refuse_while_running(config)
+    others = replace(config, learners=[spec for spec in config.learners if spec.name != name])
+    shards, count = list(range(config.shards)), topics.partition_count
+    partitions = {"state": count(clients.admin(config.kafka), config.topic("state"))}
+    out = Transactions(config, partitions, shards, None, threading.Event())
+    known = {spec.name for spec in config.learners}
+    for slot in (read_slot(others, shard) for shard in shards):
+        assert slot.engine is not None
+        known.update(slot.engine.removed_learners)
+        if name in slot.engine.removed_learners and slot.sealed_progress:
+            slot.engine.forget(name)
+            slot.write_snapshot(out)
+            slot.write_progress(out)
+    if not out.open:
+        raise ConfigError(f"{config.name} has no models of {name!r}. {suggest(name, known)}")
+    out.commit([])
 
 
 def _settle(requests: Iterable[Future[Any]]) -> None:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from confluent_kafka import Message
+from confluent_kafka import KafkaException, Message
 
 from driftline.config import Config
 from driftline.events.values import printable
@@ -23,6 +23,8 @@ from driftline.streaming.outputs import encode_report
 from driftline.streaming.reading import Reader
 from driftline.streaming.slot import RunLanes, Slot
 from driftline.streaming.transactions import Transactions
+from driftline.streaming.trimming import Trimmer
+from driftline.streaming.watermarks import LABELS_RANK
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +34,7 @@ _REPLAY_SECONDS = 1.5
 """The work that a worker's slots may leave for their next owner to replay."""
 _PROGRESS_TAIL = 4
 """The last progress record is followed only by transaction markers."""
+_NO_ROWS = 20
 
 
 class StoppedError(Exception):
@@ -51,6 +54,7 @@ class Session:
         self._health, self._stop = health, stop
         self._admin = clients.admin(config.kafka, defaults={"reconnect.backoff.max.ms": 2000})
         self._backpressure = Backpressure(config, self._admin)
+        self._trimmer = Trimmer(self._admin, config.topic("log"))
         self._group = Membership(config)
         self._slots: dict[int, Slot] = {}
         self._tools: tuple[Intake, Transactions] | None = None
@@ -66,6 +70,9 @@ class Session:
                 self._commit(*self._tools, snapshots=settled)
         except StoppedError:
             pass
+        except KafkaException:
+            self._group.refuse_if_replaced(self._admin)
+            raise
         finally:
             self._health.ready = False
             self._put_down()
@@ -114,8 +121,9 @@ class Session:
         return any(slot.replaying for slot in self._slots.values())
 
     def _commit(self, intake: Intake, out: Transactions, snapshots: list[Slot]) -> None:
-        for slot in snapshots:
-            slot.write_snapshot(out)
+        for slot in self._slots.values():
+            if slot in snapshots or slot.needs_snapshot:
+                slot.write_snapshot(out)
         if self._stop.is_set() or time.monotonic() - self._reported > REPORT_SECONDS:
             self._report(list(self._reports(intake)), out)
         for slot in self._slots.values():
@@ -123,8 +131,8 @@ class Session:
                 slot.write_progress(out)
         if out.open:
             out.commit(self._group.offsets() + intake.offsets())
-        for slot in snapshots:
-            topics.trim(self._admin, self._config.topic("log"), slot.number, slot.position)
+        for slot in self._slots.values():
+            self._trimmer.trim(slot.number, slot.snapshot.log_offset)
 
     def _report(self, reports: list[SlotReport], out: Transactions) -> None:
         self._reported = time.monotonic()
@@ -135,9 +143,13 @@ class Session:
             logger.warning("%s", printable(symptom))
 
     def _reports(self, intake: Intake) -> Iterator[SlotReport]:
+        """A slot with neither input nor models has nothing to tell, but each worker speaks."""
         for number, slot in self._slots.items():
             inputs = [partition for partition in intake.partitions if partition.slot is slot]
-            if (inputs or slot.engine) and not slot.replaying:
+            if (inputs or slot.engine or number == min(self._slots)) and not slot.replaying:
+                input_lag = sum(max(0, p.end - p.place.offset) for p in inputs)
+                if not (log_lag := self._backpressure.lags.get(number, 0)):
+                    slot.moved = time.monotonic()
                 yield SlotReport(
                     pipeline=self._config.name,
                     slot=number,
@@ -145,14 +157,24 @@ class Session:
                     worker=f"{socket.gethostname()}:{os.getpid()}",
                     time=time.time(),
                     totals=slot.progress.totals,
-                    input_lag=sum(max(0, p.end - p.place.offset) for p in inputs),
-                    log_lag=self._backpressure.lags.get(number, 0),
+                    input_lag=input_lag,
+                    log_lag=log_lag,
                     last_progress=slot.progress.last_progress,
                     snapshot_time=slot.snapshot.time,
                     snapshot_bytes=slot.snapshot.size,
                     restore_seconds=slot.restore_seconds,
                     engine=slot.engine.report() if slot.engine else None,
+                    held=sorted(self._slots),
+                    stalled_seconds=time.monotonic()
+                    - min(slot.moved, intake.moved if input_lag else slot.moved),
+                    trim_refusal=self._trimmer.refusal(number),
+                    without_rows=[self._name(p.rank) for p in inputs if p.without_row >= _NO_ROWS],
+                    left_behind=list(map(self._name, slot.watermarks.left_behind)),
                 )
+
+    def _name(self, rank: int) -> str:
+        source = self._config.labels if rank >= LABELS_RANK else self._config.events
+        return f"{rank % LABELS_RANK} of {source and source.topic}"
 
     def _take_up(self, numbers: list[int]) -> None:
         """Fence the old owners, and restore each slot unless it is as we left it."""

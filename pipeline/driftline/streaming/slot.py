@@ -11,7 +11,8 @@ from confluent_kafka import Message
 
 from driftline.config import Config
 from driftline.engine.engine import Engine, Outcome
-from driftline.engine.join import NEVER
+from driftline.engine.feed import NEVER
+from driftline.engine.join import Timing
 from driftline.engine.lane import Lane
 from driftline.engine.plan import Plan, Verdicts
 from driftline.engine.shelf import Shelf
@@ -20,9 +21,16 @@ from driftline.kernels.envelope import seal
 from driftline.monitoring.samples import LATENCY_BOUNDS
 from driftline.streaming import log
 from driftline.streaming.outputs import Predictions, record_ids
-from driftline.streaming.stored import PROGRESS, SNAPSHOT, Parts, Snapshot, open_progress
+from driftline.streaming.stored import (
+    PROGRESS,
+    SNAPSHOT,
+    EngineSettings,
+    Parts,
+    Snapshot,
+    open_progress,
+)
 from driftline.streaming.transactions import Transactions
-from driftline.streaming.watermarks import LABELS_RANK, watermark
+from driftline.streaming.watermarks import LABELS_RANK, Watermarks
 
 RunLanes = Callable[[list[Lane], Plan], list[Verdicts]]
 
@@ -54,7 +62,7 @@ class Slot:
             self.progress = open_progress(self.sealed_progress, snapshot, config)
             if snapshot and not shelf.names():
                 raise StoredStateError("The snapshot has lost its parts.")
-            self.engine = Engine(config, shelf) if number < config.shards else None
+            self.engine = self._restore_engine(shelf) if number < config.shards else None
         except StoredStateError as error:
             raise self.refusal(error) from None
         self.snapshot = snapshot or Snapshot()
@@ -62,13 +70,32 @@ class Slot:
         # Even a slot with no input leaves word that it has begun: see `auto.offset.reset`.
         self.changed = self.sealed_progress is None
         self.restore_seconds: float | None = None
-        self._marks = dict(self.snapshot.marks)
+        self.watermarks = Watermarks(self.snapshot.marks, self.snapshot.labels_resumed_at)
+        self.needs_snapshot = False
+        """Whether the next commit must hold one, since the settings have changed."""
+        self.moved = self._started
+        """When it last took a record of the log."""
         self._work = self._snapshot_cost = 0.0
         self._snapshot_taken = self._started
         if self.sealed_progress and self.engine:
             self.progress.totals.restores += 1
             self.changed = True
             self.restore_seconds = time.monotonic() - self._started
+        self._apply_config()
+
+    def _restore_engine(self, shelf: Shelf) -> Engine:
+        if self.progress.settings is None:
+            self.progress.settings = EngineSettings.of(self._config)
+        engine = Engine(self.progress.settings.applied_to(self._config), shelf, shard=self.number)
+        engine.check_fit(self._config)
+        return engine
+
+    def _apply_config(self) -> None:
+        """An edit applies from the committed position on, and so only after the replay."""
+        wanted = EngineSettings.of(self._config)
+        if self.engine and not self.replaying and self.progress.settings != wanted:
+            self.engine.configure(self._config)
+            self.progress.settings, self.needs_snapshot, self.changed = wanted, True, True
 
     @property
     def replaying(self) -> bool:
@@ -92,14 +119,18 @@ class Slot:
         started, offset, silent = time.monotonic(), record.offset() or 0, self.replaying
         try:
             batch, last = log.decode(record.value() or b"", f"The log record at offset {offset}")
+            if out and not silent and self._config.learners:
+                labels = 0 if batch.rows.label_only is None else int(batch.rows.label_only.sum())
+                out.accounts.to_predict += batch.rows.size - labels
             for outcome in self._process(batch, last):
                 if out and not silent:
                     self._publish(batch, outcome, out)
         except StoredStateError as error:
             raise self.refusal(error) from None
-        self.position = offset + 1
-        self._work += time.monotonic() - started
+        self.position, self.moved = offset + 1, time.monotonic()
+        self._work += self.moved - started
         if silent:
+            self._apply_config()
             self.restore_seconds = time.monotonic() - self._started
         else:
             self.progress.log_offset, self.changed = self.position, True
@@ -117,7 +148,9 @@ class Slot:
             size += len(content or b"")
             for key, value in self._parts.cut(name, content):
                 out.send("state", value, key, self.number)
-        self.snapshot = Snapshot(self.position, dict(self._marks), time.time(), size)
+        marks, resumed = dict(self.watermarks.known), self.watermarks.labels_resumed_at
+        self.snapshot = Snapshot(self.position, marks, time.time(), size, resumed)
+        self.needs_snapshot = False
         out.send("state", seal(self.snapshot), SNAPSHOT, self.number)
         self.progress.snapshot_offset, self.changed = self.position, True
         self.progress.totals.snapshots += 1
@@ -133,13 +166,15 @@ class Slot:
         assert self.engine is not None
         if self._config.events.id is None and self._config.learners:
             batch.rows.ids = record_ids(self._config.events.topic, batch)
-        clocks, limit = None, NEVER
+        timing = Timing()
         if batch.marks is not None:
-            # Another worker's record may come before the rest of the rows under these marks.
-            limit = watermark(self._marks if last else dict(self._marks), batch.marks)
+            limit = self.watermarks.advance(batch.marks, is_complete=last)
             clocks = np.minimum(batch.origins.clocks, limit)
-        for plan in self.engine.plans(batch.rows, clocks, limit if last else NEVER):
-            yield self.engine.finish(plan, self._run_lanes(self.engine.lanes, plan))
+            timing = Timing(clocks, limit if last else NEVER, batch.traffic)
+        # A replay may run learners that have no agent in this worker.
+        run_lanes = run_in_turn if self.replaying else self._run_lanes
+        for plan in self.engine.plans(batch.rows, timing):
+            yield self.engine.finish(plan, run_lanes(self.engine.lanes, plan))
 
     def _publish(self, batch: log.Batch, outcome: Outcome, out: Transactions) -> None:
         assert self.engine is not None

@@ -5,18 +5,20 @@ A transaction writes a snapshot's parts, then `snapshot`, and always `progress` 
 
 import struct
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Literal, Self
 
 import msgspec
 from confluent_kafka import Message
+from msgspec.structs import replace
 
-from driftline.config import Config
+from driftline.config import Config, Decision, Labels, LearnerSpec
 from driftline.engine.shelf import Shelf
 from driftline.errors import ConfigError, StoredStateError
+from driftline.events.values import class_name
 from driftline.kernels.envelope import unseal
 from driftline.monitoring.samples import Totals
 from driftline.streaming.log import RECORD_BYTES
-from driftline.streaming.watermarks import Mark
+from driftline.streaming.watermarks import LABELS_RANK, Mark
 
 PROGRESS = "progress"
 SNAPSHOT = "snapshot"
@@ -30,6 +32,25 @@ class Place(msgspec.Struct, array_like=True, frozen=True):
     clock: int = 0
     quiet: int = 0
     """Seconds of silence, which count towards deadlines whoever owns the partition next."""
+    is_provisional: bool = True
+    """Whether no later record had confirmed `clock`."""
+
+
+class EngineSettings(msgspec.Struct):
+    """What a config may change about the work of an engine."""
+
+    learners: list[LearnerSpec]
+    labels: Labels | None
+    decision: Decision
+    types: dict[str, Literal["numeric", "categorical"]]
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(config.learners, config.labels, config.decision, config.events.types)
+
+    def applied_to(self, config: Config) -> Config:
+        own = {"learners": self.learners, "labels": self.labels, "decision": self.decision}
+        return replace(config, events=replace(config.events, types=self.types), **own)
 
 
 class Progress(msgspec.Struct):
@@ -43,6 +64,14 @@ class Progress(msgspec.Struct):
     totals: Totals = msgspec.field(default_factory=Totals)
     last_progress: float | None = None
     commits: int = 0
+    topic_ids: dict[str, str] = {}
+    settings: EngineSettings | None = None
+    """Those under which the log was processed since the snapshot, and must be replayed."""
+
+    def places(self, first_rank: int) -> dict[int, Place]:
+        """Those of one input topic, by partition."""
+        own = range(first_rank, first_rank + LABELS_RANK)
+        return {rank - first_rank: place for rank, place in self.inputs.items() if rank in own}
 
 
 class Snapshot(msgspec.Struct):
@@ -50,24 +79,29 @@ class Snapshot(msgspec.Struct):
     marks: dict[int, Mark] = {}
     time: float | None = None
     size: int = 0
+    labels_resumed_at: int = 0
 
 
 def identity(config: Config) -> dict[str, Any]:
     """The settings that give stored offsets and models their meaning."""
     labels = config.labels
+    value = None if labels is None else labels.value
     return {
         "events.topic": config.events.topic,
         "events.label": config.events.label,
         "events.key": config.events.key,
         "events.id": labels and config.events.id,
         "labels.topic": labels and labels.topic,
+        "labels.label": labels and labels.label,
+        "labels.value": None if value is None else class_name(value),
         "worker.partitions": config.shards if config.events.key else None,
     }
 
 
 def check_identity(stored: dict[str, Any], config: Config) -> None:
+    """A setting that was not stored yet is taken as it stands."""
     for key, value in identity(config).items():
-        if stored[key] != value:
+        if stored.setdefault(key, value) != value:
             was = "not set" if stored[key] is None else repr(stored[key])
             raise ConfigError(
                 f"{key}: it was {was} when this pipeline learned what it knows. Put it back, give "

@@ -13,7 +13,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
 
 from driftline.config import Config
 from driftline.errors import ClusterError
@@ -64,12 +64,8 @@ def create_topics(admin: AdminClient, config: Config) -> dict[str, int]:
     """Create those that are missing. Gives the number of partitions of each role."""
     wanted = own_topics(config)
     cluster = admin.list_topics(timeout=BRIEFLY)
-    known = cluster.topics
-    if cluster.controller_id in cluster.brokers:  # the embedded broker has none to ask
-        for role, needed in _KEEPS_RECORDS.items():
-            if config.topic(role) in known:
-                _check_settings(admin, config.topic(role), needed)
-    missing = [spec for spec in wanted.values() if spec.name not in known]
+    check_existing(admin, config, cluster)
+    missing = [spec for spec in wanted.values() if spec.name not in cluster.topics]
     if left_out := create(admin, missing, config.name):
         logger.info("%s", left_out_notice(left_out))
     counts = {}
@@ -77,13 +73,34 @@ def create_topics(admin: AdminClient, config: Config) -> dict[str, int]:
         counts[role] = await_partitions(admin, topic := config.topic(role))
         if not counts[role]:
             raise ClusterError(f"The topic {topic} is not there. Grant Describe and Read on it.")
-    if counts["state"] != counts["log"] or counts["log"] < config.shards:
+    _check_slot_counts(config, counts["log"], counts["state"])
+    return counts
+
+
+def check_existing(admin: AdminClient, config: Config, cluster: ClusterMetadata) -> None:
+    """Refuse own topics that could lose data, or that do not fit the config."""
+    found = {
+        r: cluster.topics[t] for r in _KEEPS_RECORDS if (t := config.topic(r)) in cluster.topics
+    }
+    for role in found if has_controller(cluster) else ():
+        _check_settings(admin, config.topic(role), _KEEPS_RECORDS[role])
+    counts = [len(topic.partitions) for topic in found.values()]
+    if len(counts) == len(_KEEPS_RECORDS) and all(counts):
+        _check_slot_counts(config, *counts)
+
+
+def has_controller(cluster: ClusterMetadata) -> bool:
+    """librdkafka's embedded broker has none, and so answers no admin request."""
+    return cluster.controller_id in cluster.brokers
+
+
+def _check_slot_counts(config: Config, log: int, state: int) -> None:
+    if state != log or log < config.shards:
         raise ClusterError(
-            f"{config.topic('log')} has {counts['log']} partitions and {config.topic('state')} has "
-            f"{counts['state']}, but worker.partitions is {config.worker.partitions}. "
+            f"{config.topic('log')} has {log} partitions and {config.topic('state')} has "
+            f"{state}, but worker.partitions is {config.worker.partitions}. "
             "Put it back, or start afresh with `driftline reset`."
         )
-    return counts
 
 
 def partition_count(admin: AdminClient, topic: str, timeout: float = TIMEOUT) -> int:
@@ -135,17 +152,6 @@ def group_watcher(config: Config) -> Consumer:
     """
     own = {"group.id": group_id(config), "isolation.level": "read_uncommitted"}
     return clients.consumer(config.kafka, own, {"reconnect.backoff.max.ms": 2000})
-
-
-def trim(admin: AdminClient, topic: str, partition: int, offset: int) -> None:
-    """Delete the records before `offset`, without waiting. If that fails, the next trim will do."""
-
-    def warn_if_forbidden(answer: Future[Any]) -> None:
-        if (error := _failure(answer)) and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            logger.warning("%s cannot be trimmed, and will fill the disk. Grant Delete.", topic)
-
-    for answer in admin.delete_records([TopicPartition(topic, partition, offset)]).values():
-        answer.add_done_callback(warn_if_forbidden)
 
 
 def _check_settings(admin: AdminClient, topic: str, needed: dict[str, str]) -> None:

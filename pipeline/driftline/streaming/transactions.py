@@ -2,7 +2,8 @@
 
 1. Everything that a cycle produces (log batches, predictions, drift events, dead letters,
    snapshots, reports, and progress last) goes into one transaction.
-2. It is flushed, so whoever takes over finds it in the state topic and waits for its outcome.
+2. Its accounts must add up. Then it is flushed, so whoever takes over finds it in the state topic
+   and waits for its outcome.
 3. The offsets follow, with the group generation in which we were given our slots. The broker
    refuses them if the group has moved on, which is what stops a zombie.
 4. The commit makes it all visible at once.
@@ -11,7 +12,6 @@ If any step fails, memory is ahead of Kafka. The worker drops it all and restore
 """
 
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import repeat
@@ -21,6 +21,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from driftline.config import Config
 from driftline.streaming import clients, topics
+from driftline.streaming.accounting import Accounts
 
 _PATIENCE = 3.0
 """Seconds between looks at whether we have been told to stop, while the cluster is away."""
@@ -47,6 +48,7 @@ class Transactions:
 
     A worker writes under the transactional id of its first slot. So the new owners of all slots,
     between them, fence every id at once, without waiting for a transaction to time out.
+    A command that changes the state while no worker runs has no `group`.
     """
 
     def __init__(
@@ -59,6 +61,7 @@ class Transactions:
     ) -> None:
         self._config, self._partitions, self._group, self._stop = config, partitions, group, stop
         self.open = False
+        self.accounts = Accounts()
         self._unflushed = 0
         with ThreadPoolExecutor(16) as pool:
             self._producer, *_ = pool.map(self._fence, slots)
@@ -76,13 +79,16 @@ class Transactions:
     ) -> None:
         self._begin()
         topic, partition = self._config.topic(role), slot % self._partitions[role]
-        deque(map(self._producer.produce, repeat(topic), values, keys, repeat(partition)), 0)
+        sent = list(map(self._producer.produce, repeat(topic), values, keys, repeat(partition)))
+        self.accounts.produced[role] += len(sent)
 
     def commit(self, offsets: list[TopicPartition]) -> None:
+        self.accounts.check()
         self._flush()
-        self._persist(self._producer.send_offsets_to_transaction, offsets, self._group)
+        if self._group is not None:
+            self._persist(self._producer.send_offsets_to_transaction, offsets, self._group)
         self._persist(self._producer.commit_transaction)
-        self.open = False
+        self.open, self.accounts = False, Accounts()
 
     def abandon(self) -> None:
         """Abort if the broker will hear of it. Otherwise the next owner does."""

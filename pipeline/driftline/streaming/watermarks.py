@@ -2,12 +2,15 @@
 
 import msgspec
 
-from driftline.engine.join import NEVER
+from driftline.drift.arrivals import DAY
+from driftline.engine.feed import NEVER
 
 RANKS = 2**16
 LABELS_RANK = RANKS // 2
 """An input partition's rank is its number, plus this for the labels topic."""
 _IDLE_TRUSTED_MS = 5000
+_RESUMING_MS = 2000
+_FAR_BEHIND_MS = 14 * DAY
 
 
 class Mark(msgspec.Struct, array_like=True, frozen=True):
@@ -16,10 +19,12 @@ class Mark(msgspec.Struct, array_like=True, frozen=True):
     idle_at: int | None = None
     """The wall time at which the broker last confirmed that the partition is drained and quiet."""
     quiet_for: int = 0
+    pace: float | None = None
+    """How many times faster than the wall clock its time has lately run. None with a backlog."""
 
 
 class Marks(msgspec.Struct):
-    """One worker's word on its own partitions. It travels in the log, so a replay agrees."""
+    """Per-partition watermarks from one worker. They travel in the log, so a replay agrees."""
 
     written_at: int
     events_partitions: int
@@ -27,16 +32,50 @@ class Marks(msgspec.Struct):
     by_rank: dict[int, Mark]
 
 
-def watermark(known: dict[int, Mark], news: Marks) -> int:
-    """Add `news` to `known`, and give the time up to which deadlines may fire.
+class Watermarks:
+    """The latest mark of every partition, whichever worker reads it."""
 
-    That is the lowest mark of the partitions that are not idle. A claim of idleness lapses, since
-    the worker that made it may have died. If all are idle, time goes on at the wall clock's pace.
-    """
-    known.update(news.by_rank)
-    labels = range(LABELS_RANK, LABELS_RANK + news.labels_partitions)
-    marks = [known.get(rank, Mark(NEVER)) for rank in (*range(news.events_partitions), *labels)]
-    busy = [m.time for m in marks if (m.idle_at or NEVER) < news.written_at - _IDLE_TRUSTED_MS]
-    if busy:
-        return min(busy)
-    return max(mark.time for mark in marks) + min(mark.quiet_for for mark in marks)
+    def __init__(self, known: dict[int, Mark], labels_resumed_at: int) -> None:
+        self.known, self.labels_resumed_at = dict(known), labels_resumed_at
+        self.left_behind: list[int] = []
+        """The ranks of the busy partitions that the watermark no longer waits for."""
+
+    def advance(self, news: Marks, is_complete: bool) -> int:
+        """Take in `news`, and give the time up to which the input has been seen.
+
+        That is the lowest mark of the partitions that are not idle. If all are idle, time goes on
+        at the wall clock's pace. Unless `is_complete`, more rows under these marks are to come,
+        and another worker's record may come before them.
+        """
+        self._note_resumption(news)
+        latest = self.known | news.by_rank
+        for rank, mark in news.by_rank.items():
+            earlier = self.known.get(rank, Mark(NEVER))
+            self.known[rank] = mark if is_complete else Mark(min(mark.time, earlier.time))
+        labels = range(LABELS_RANK, LABELS_RANK + news.labels_partitions)
+        marks = {r: latest.get(r, Mark(NEVER)) for r in (*range(news.events_partitions), *labels)}
+        furthest = max(mark.time for mark in marks.values())
+        busy = {r: mark for r, mark in marks.items() if not self._is_idle(r, mark, news.written_at)}
+        self.left_behind = [r for r, mark in busy.items() if _never_catches_up(mark, furthest)]
+        holding = [mark.time for rank, mark in busy.items() if rank not in self.left_behind]
+        return min(holding, default=furthest + min(mark.quiet_for for mark in marks.values()))
+
+    def _note_resumption(self, news: Marks) -> None:
+        def is_flowing(marks: dict[int, Mark]) -> bool:
+            return any(rank >= LABELS_RANK and not m.idle_at for rank, m in marks.items())
+
+        if is_flowing(news.by_rank) and not is_flowing(self.known):
+            self.labels_resumed_at = news.written_at
+
+    def _is_idle(self, rank: int, mark: Mark, now: int) -> bool:
+        """A claim of idleness lapses, since the worker that made it may have died.
+
+        It also lapses when labels resume: their backfill is on its way to every partition.
+        """
+        resumed = self.labels_resumed_at + _RESUMING_MS if rank >= LABELS_RANK else NEVER
+        return (mark.idle_at or NEVER) >= max(now - _IDLE_TRUSTED_MS, resumed)
+
+
+def _never_catches_up(mark: Mark, furthest: int) -> bool:
+    """Such as a partition whose times count from a machine's start."""
+    return mark.pace is not None and furthest - mark.time > max(_FAR_BEHIND_MS, mark.pace * DAY)

@@ -3,15 +3,12 @@
 import gc
 import logging
 import sqlite3
-import tempfile
 import threading
-from contextlib import suppress
-from pathlib import Path
 
 from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
-from driftline.config import Config, Worker
+from driftline.config import Config
 from driftline.engine.engine import Engine, compile_kernels
 from driftline.errors import ClusterError, ConfigError
 from driftline.streaming import clients, topics
@@ -21,6 +18,7 @@ from driftline.streaming.msk import CredentialsError
 from driftline.streaming.probe import connect
 from driftline.streaming.session import Session
 from driftline.streaming.slot import RunLanes
+from driftline.streaming.state_dir import usable_state_dir
 
 logger = logging.getLogger(__name__)
 
@@ -45,37 +43,6 @@ def run_worker(config: Config, stop: threading.Event) -> None:
         compile_kernels(spare)  # before joining: the group would wait for us
         gc.freeze()  # what exists by now lives for good, and need not be scanned
         run_with_agents(config, lambda run_lanes: _pump(config, run_lanes, health, stop))
-
-
-def usable_state_dir(config: Config) -> str:
-    """Tried before joining the group, which a worker that joins and dies would stall each time.
-
-    The default lies in the working directory, and gives way to the system's temporary folder.
-    That is safe to share: the files are private, and unlinked as soon as they are open.
-    """
-    folder = config.worker.state_dir
-    if not (problem := _cannot_write(folder)):
-        return folder
-    if folder == Worker().state_dir:
-        with suppress(FileNotFoundError):
-            temporary = tempfile.gettempdir()
-            logger.info("Cannot write to %s (%s). Using %s.", folder, problem, temporary)
-            return temporary
-    raise ConfigError(
-        f"worker.state_dir: cannot write to {folder} ({problem}). Choose another folder."
-    )
-
-
-def _cannot_write(folder: str) -> str | None:
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder) as file:
-            file.write(b"a full disk still takes an empty file")
-    except FileExistsError:
-        return "Not a directory"
-    except OSError as error:
-        return error.strerror
-    return None
 
 
 def _pump(config: Config, run_lanes: RunLanes, health: Health, stop: threading.Event) -> None:

@@ -95,7 +95,7 @@ class Job:
     ) -> Iterator[Rows]:
         if self.label_delay or config.events.time is None:
             return timeline.numbered(batches)
-        batches = timeline.timed(batches, config.events.time, str(data.path))
+        batches = timeline.clocked(timeline.timed(batches, config.events.time, str(data.path)))
         if late is not None and config.labels is not None:
             time = config.labels.time or config.events.time
             source = spelt_as_in(late, replace(config.labels, time=time))

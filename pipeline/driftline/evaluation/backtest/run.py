@@ -12,9 +12,12 @@ import numpy as np
 from driftline.config import Config
 from driftline.drift.event import DriftEvent
 from driftline.engine.engine import Engine, Outcome, compile_kernels
-from driftline.engine.join import NEVER, JoinRules
+from driftline.engine.feed import NEVER
+from driftline.engine.join import JoinRules, Timing
 from driftline.engine.keys import by_shard
+from driftline.engine.matching import END
 from driftline.engine.scores import Scores
+from driftline.engine.traffic import LONGEST_TICK_MS, count_traffic
 from driftline.errors import InputError
 from driftline.events.rows import Rows
 from driftline.events.schema import MAX_CLASSES, Schema
@@ -82,14 +85,18 @@ class Result:
 
 
 class Backtest:
-    """Rows need times. With a `label_delay`, or no time in the config, those are their numbers."""
+    """Rows need times and clocks: with a `label_delay` or no time in the config, their numbers."""
 
     def __init__(self, config: Config, label_delay: int = 0) -> None:
         self._config, self._delayed = config, label_delay > 0
-        rules = JoinRules(label_delay, at_maturity=True) if label_delay else None
+        rules = (
+            JoinRules(label_delay, at_maturity=True, follows_feed=False) if label_delay else None
+        )
         guests = _river_learners(config)
         compile_kernels(Engine(config, join=rules, learners=guests))
-        self._engines = [Engine(config, join=rules, learners=guests) for _ in range(config.shards)]
+        self._engines = [
+            Engine(config, join=rules, learners=guests, shard=n) for n in range(config.shards)
+        ]
         self._seconds: dict[str, float] = defaultdict(float)
         self._drifts: list[tuple[int, DriftEvent]] = []
         self._clock = NEVER
@@ -104,8 +111,8 @@ class Backtest:
                 yield self._step(rows.take(slice(start, start + size)))
                 start += size
         # An event is not given the default class unless its deadline is within the data.
-        labels = self._config.labels
-        yield self._step(Rows(0), self._clock if labels and labels.default is not None else -NEVER)
+        defaults = self._config.labels is not None and self._config.labels.default is not None
+        yield self._step(Rows(0), self._clock + LONGEST_TICK_MS if defaults else END)
 
     def result(self) -> Result:
         reports = [engine.report() for engine in self._engines]
@@ -135,8 +142,7 @@ class Backtest:
         return result
 
     def _step(self, rows: Rows, watermark: int = NEVER) -> Step:
-        times = np.zeros(0, np.int64) if rows.times is None else rows.times
-        clocks = np.maximum.accumulate(np.maximum(times, self._clock))
+        clocks = np.zeros(0, np.int64) if rows.clocks is None else rows.clocks
         self._clock = int(clocks.max(initial=self._clock))
         answers = list(self._answers(rows, clocks, watermark))
         events = sum(len(answer.positions) for answer in answers)
@@ -148,22 +154,21 @@ class Backtest:
         return step
 
     def _answers(self, rows: Rows, clocks: I64, watermark: int) -> Iterator[Answer]:
-        if not rows.size:
-            for engine in self._engines:
-                nothing = np.zeros(0, np.int64)
-                yield from self._process(engine, rows, nothing, nothing, watermark)
-            return
         # Ids cost time in a join, and a delay in rows needs none.
         fed = dataclasses.replace(rows, ids=None) if self._delayed else rows
-        for shard, picked in by_shard(rows, len(self._engines)):
-            part = fed if len(self._engines) == 1 else fed.take(picked)
-            places = np.arange(rows.size)[picked]
-            yield from self._process(self._engines[shard], part, places, clocks[picked], watermark)
+        if len(self._engines) == 1:
+            timing = Timing(clocks, watermark)
+            yield from self._process(self._engines[0], fed, np.arange(rows.size), timing)
+            return
+        labels, shares = self._config.labels, dict(by_shard(rows, len(self._engines)))
+        traffic = count_traffic(rows, clocks, labels.deadline_ms) if labels else None
+        for shard, engine in enumerate(self._engines):
+            places = np.arange(rows.size)[shares.get(shard, slice(0))]
+            timing = Timing(clocks[places], max(watermark, self._clock), traffic)
+            yield from self._process(engine, fed.take(places), places, timing)
 
-    def _process(
-        self, engine: Engine, rows: Rows, places: I64, clocks: I64, watermark: int
-    ) -> Iterator[Answer]:
-        for plan in engine.plans(rows, clocks, watermark):
+    def _process(self, engine: Engine, rows: Rows, places: I64, timing: Timing) -> Iterator[Answer]:
+        for plan in engine.plans(rows, timing):
             if len(engine.schema.classes) == MAX_CLASSES:
                 raise InputError(
                     f"{self._config.events.label or 'The label'} takes {MAX_CLASSES:,} or more "

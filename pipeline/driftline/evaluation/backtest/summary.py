@@ -39,6 +39,7 @@ def _learner(learner: LearnerResult, result: Result) -> dict[str, Any]:
         "accuracy": scores.accuracy,
         "balanced_accuracy": scores.balanced_accuracy,
         "kappa": scores.kappa,
+        "warm_up": scores.warm_up,
         "events_per_second": round(learner.events_per_second),
         "classes": {
             result.classes[name]: {"labels": s.actual, "precision": s.precision, "recall": s.recall}
@@ -105,6 +106,8 @@ def notes(result: Result) -> list[str]:
         )
     if (others := len(result.unreadable) - _MOST_LISTED) > 0:
         said.append(f"--json lists {counted(others, 'more column')} with such cells.")
+    if (warm_up := max((one.scores.warm_up for one in result.learners.values()), default=0)) > 1:
+        said.append(f"Warm-up, not scored: {warm_up:,} null predictions before the first label.")
     if result.join:
         said += _join_notes(result)
     elif result.learners and (unlabelled := result.events - result.labels):
@@ -132,8 +135,10 @@ def _join_notes(result: Result) -> list[str]:
     said = [f"Late labels: {', '.join(counts)}."]
     if not result.join["matched"]:
         said.append("No label met its event. Check events.id, labels.id and labels.deadline.")
+    if result.join["expired"] and result.join["defaulted"]:
+        said.append("Expired events are not learned: their labels could not have been seen.")
     if result.join["waiting"]:
-        said.append("Waiting events are not scored: the data ends before their labels.deadline.")
+        said.append("Waiting events are not scored: the labels end before their labels.deadline.")
     return said
 
 

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from driftline.errors import InputError
+from driftline.events.clock import LOOKAHEAD, stream_clocks
 from driftline.events.merging import gather
 from driftline.events.rows import Rows
 from driftline.events.times import NO_TIME
@@ -19,7 +20,7 @@ def numbered(batches: Iterable[Rows]) -> Iterator[Rows]:
     """Each row's number as its time, so that a deadline counts rows."""
     seen = 0
     for rows in batches:
-        rows.times = np.arange(seen, seen + rows.size)
+        rows.times = rows.clocks = np.arange(seen, seen + rows.size)
         seen += rows.size
         yield rows
 
@@ -42,6 +43,20 @@ def timed(batches: Iterable[Rows], field: str, name: str) -> Iterator[Rows]:
         yield rows
 
 
+def clocked(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """With the clock that a worker would keep for the same rows in one partition."""
+    queue: list[Rows] = []
+    clock = None
+    for rows in chain(batches, [None]):
+        queue += [rows] if rows else []
+        while queue and (rows is None or sum(later.size for later in queue[1:]) >= LOOKAHEAD):
+            first = queue.pop(0)
+            times = np.concatenate([_times(first), *(_times(r)[:LOOKAHEAD] for r in queue)])
+            first.clocks = stream_clocks(times, clock, more_to_come=False)[: first.size]
+            clock = int(first.clocks[-1])
+            yield first
+
+
 def in_time_order(labels: Iterator[Rows], name: str) -> Iterator[Rows]:
     head: list[Rows] = []
     while sum(rows.size for rows in head) < SORTED_LABELS and (rows := next(labels, None)):
@@ -58,16 +73,16 @@ def in_time_order(labels: Iterator[Rows], name: str) -> Iterator[Rows]:
                 f"{name} has over {SORTED_LABELS:,} labels, and they are not in time order. "
                 "Sort the file by time."
             )
-        clock = _times(rows)[-1]
+        clock, rows.clocks = _times(rows)[-1], rows.times
         yield rows
 
 
 def merged(events: Iterable[Rows], labels: Iterator[Rows]) -> Iterator[Rows]:
     """Events in their own order, with each label after the events that are not later than it."""
-    clock, ahead = NO_TIME, next(labels, None)
+    ahead = next(labels, None)
     for rows in events:
-        clocks = np.maximum.accumulate(np.maximum(_times(rows), clock))
-        clock, due = clocks[-1], []
+        assert rows.clocks is not None
+        clocks, clock, due = rows.clocks, rows.clocks[-1], []
         while ahead is not None and (count := int(np.searchsorted(_times(ahead), clock))):
             due.append(ahead.take(slice(count)))
             ahead = ahead.take(slice(count, None)) if count < ahead.size else next(labels, None)

@@ -104,27 +104,30 @@ class RuleLog:
 class History:
     def __init__(self, config: Config) -> None:
         self.curves = Curves()
-        self.confusion: Counter[tuple[str, str | None]] = Counter()
+        self.confusion: Counter[tuple[str, str]] = Counter()
         """The serving learner's count of each label and prediction, by class name."""
         self.rules = {} if config.events.key else {s.name: RuleLog() for s in config.learners}
 
     def add(self, step: Step) -> None:
         for answer in step.answers:
             outcome = answer.outcome
-            if (labels := len(outcome.actual)) and outcome.scored:
+            # All learners warm up together.
+            scored = np.flatnonzero(next(iter(outcome.scored.values()), outcome.actual[:0]) >= 0)
+            if len(scored):
                 # Late labels have no exact place among the events, so spread them over the step.
-                places = step.first + np.arange(labels) * step.events // labels
-                self.curves.add(places, {n: p == outcome.actual for n, p in outcome.scored.items()})
-                self._count_pairs(answer)
+                places = step.first + scored * step.events // len(outcome.actual)
+                right = {n: (p == outcome.actual)[scored] for n, p in outcome.scored.items()}
+                self.curves.add(places, right)
+                self._count_pairs(answer, scored)
         for lane in step.answers[0].engine.lanes if step.answers else ():
             if lane.name in self.rules:
                 self.rules[lane.name].look(lane, step)
 
-    def _count_pairs(self, answer: Answer) -> None:
+    def _count_pairs(self, answer: Answer, scored: I64) -> None:
         names = list(answer.engine.schema.class_codes)
         predicted = next(iter(answer.outcome.scored.values()))
-        pairs = answer.outcome.actual * (len(names) + 1) + predicted + 1
+        pairs = (answer.outcome.actual * len(names) + predicted)[scored]
         distinct, counts = np.unique(pairs, return_counts=True)
         for pair, count in zip(distinct.tolist(), counts.tolist(), strict=True):
-            actual, guess = divmod(pair, len(names) + 1)
-            self.confusion[names[actual], names[guess - 1] if guess else None] += count
+            actual, guess = divmod(pair, len(names))
+            self.confusion[names[actual], names[guess]] += count

@@ -185,5 +185,5 @@ def _confusion(result: Result, history: History) -> Iterator[Markup]:
     some = f", for the {MOST_CLASSES} commonest classes" if len(totals) > MOST_CLASSES else ""
     yield tag(
         "p.quiet",
-        f"Rows are labels, and columns the predictions of {name}{some}. Nulls count as other.",
+        f"Rows are labels, and columns the predictions of {name}{some}.",
     )

@@ -1,7 +1,10 @@
 """What `driftline check` tries, in the order in which a worker would meet it."""
 
+import os
 import socket
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -10,6 +13,7 @@ from confluent_kafka.admin import ClusterMetadata  # type: ignore[attr-defined]
 from numpy.typing import NDArray
 
 from driftline.config import RECORD_KEY, Config, Events, Labels
+from driftline.engine.engine import Engine
 from driftline.errors import DriftlineError, suggest
 from driftline.events.fields import Selection, unmatched
 from driftline.events.profile import Field, fields_of, reason_to_leave_out
@@ -17,12 +21,13 @@ from driftline.events.records.decoder import RecordDecoder
 from driftline.events.records.envelopes import envelope_of
 from driftline.events.times import NO_TIME, parse_times
 from driftline.events.values import as_text, class_name
-from driftline.learners.registry import create_learner
 from driftline.streaming.onboarding.finding import Finding
 from driftline.streaming.onboarding.matching import check_match_rate
 from driftline.streaming.onboarding.permissions import check_permissions
+from driftline.streaming.onboarding.resuming import check_resuming
 from driftline.streaming.onboarding.sampling import Sample, TopicReader
 from driftline.streaming.probe import advertised_problem, connect, unreachable
+from driftline.streaming.state_dir import usable_state_dir
 
 _SAMPLE = 5000
 _MOST_WARNINGS = 10
@@ -31,6 +36,7 @@ _MOST_WARNINGS = 10
 def run_checks(config: Config) -> Iterator[Finding]:
     yield from _guarded("learners", _check_learners(config))
     yield from _check_ports(config)
+    yield from _guarded("state_dir", _check_state_dir(config))
     try:
         metadata = connect(config.kafka)
     except DriftlineError as error:
@@ -38,6 +44,7 @@ def run_checks(config: Config) -> Iterator[Finding]:
         return
     yield _check_brokers(metadata)
     yield from _guarded("permissions", check_permissions(config, metadata))
+    yield from _guarded("state", check_resuming(config, metadata))
     inputs = list(_guarded("events", _check_source(config, config.events, "events")))
     yield from inputs
     if config.labels is not None:
@@ -58,10 +65,21 @@ def _guarded(subject: str, findings: Iterator[Finding]) -> Iterator[Finding]:
 
 
 def _check_learners(config: Config) -> Iterator[Finding]:
-    for spec in config.learners:
-        create_learner(spec.type, spec.parameters)
+    Engine(config)
     names = ", ".join(spec.name for spec in config.learners)
     yield Finding("ok", "learners", names or "None, as there is no label: drift is only monitored.")
+
+
+def _check_state_dir(config: Config) -> Iterator[Finding]:
+    folder = Path(config.worker.state_dir)
+    made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    try:
+        usable_state_dir(config)
+    finally:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()
+    yield from ()
 
 
 def _check_ports(config: Config) -> Iterator[Finding]:

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from driftline.config import Config, Labels
+from driftline.events.durations import spell_duration
 from driftline.events.records.decoder import RecordDecoder
 from driftline.events.values import as_text
 from driftline.streaming.onboarding.finding import Finding
+from driftline.streaming.onboarding.history import check_history
 from driftline.streaming.onboarding.sampling import Sample, TopicReader
 
 _LABELS = 5000
 _MOST_EVENTS = 2_000_000
 _GOOD_RATE = 0.9
-_UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000}
 
 
 def check_match_rate(config: Config, source: Labels) -> Iterator[Finding]:
@@ -22,6 +23,7 @@ def check_match_rate(config: Config, source: Labels) -> Iterator[Finding]:
     records = TopicReader(config.kafka, source.topic).latest(_LABELS)
     sample = Sample.of(records, RecordDecoder(source, config.registry))
     if not sample.size:
+        yield from check_history(config, source, [])
         return
     labels = dict(_by_id(sample))
     reader = TopicReader(config.kafka, config.events.topic)
@@ -42,7 +44,9 @@ def check_match_rate(config: Config, source: Labels) -> Iterator[Finding]:
     if example is not None:
         whole = reader.reached_end or len(events) == len(labels)
         yield _rate(labels, events, example, None if whole else read)
-        yield from _joins(labels, events, source)
+        delays = [labels[id_][0] - time for id_, (time, _) in events.items()]
+        yield from _joins(labels, events, delays, source)
+        yield from check_history(config, source, delays)
 
 
 def _by_id(sample: Sample) -> Iterator[tuple[str, tuple[int, str]]]:
@@ -76,7 +80,10 @@ def _rate(
 
 
 def _joins(
-    labels: dict[str, tuple[int, str]], events: dict[str, tuple[int, str]], source: Labels
+    labels: dict[str, tuple[int, str]],
+    events: dict[str, tuple[int, str]],
+    delays: list[int],
+    source: Labels,
 ) -> Iterator[Finding]:
     if not events:
         return
@@ -87,13 +94,7 @@ def _joins(
             f"{strays:,} of those labels have another key than their event, and will not join it. "
             "Check that labels.key and events.key hold the same value.",
         )
-    delays = [labels[id_][0] - time for id_, (time, _) in events.items()]
-    text = f"Median {_spell(statistics.median(delays))}, longest {_spell(max(delays))}."
+    text = f"Median {spell_duration(statistics.median(delays))}, longest {spell_duration(max(delays))}."
     if late := sum(delay > source.deadline_ms for delay in delays):
         text += f" {late:,} come after the deadline of {source.deadline}. Raise labels.deadline."
     yield Finding("FAIL" if late == len(delays) else "warn" if late else "ok", "label delay", text)
-
-
-def _spell(ms: float) -> str:
-    unit = next((unit for unit, size in _UNITS.items() if abs(ms) >= size), "s")
-    return f"{ms / _UNITS[unit]:.3g}{unit}"

@@ -17,7 +17,7 @@ def symptoms(config: Config, reports: Sequence[SlotReport]) -> list[str]:
     """The sentences hold no counts, so that a worker can say each of them once."""
     engines = [report.engine for report in reports if report.engine]
     events = sum(engine.events for engine in engines)
-    found = []
+    found = list(_of_the_topics(config, reports))
     if sum(sum(report.totals.dead_letters.values()) for report in reports) > max(events, _ENOUGH):
         found.append(
             f"Most records are dead letters. Each one on {config.topic('dead-letters')} says why."
@@ -34,6 +34,21 @@ def symptoms(config: Config, reports: Sequence[SlotReport]) -> list[str]:
     return found + _of_the_fields(engines, events)
 
 
+def _of_the_topics(config: Config, reports: Sequence[SlotReport]) -> Iterator[str]:
+    for cause in {report.trim_refusal for report in reports} - {None}:
+        yield (
+            f"{config.topic('log')} cannot be trimmed ({cause}), and will fill the broker's disk. "
+            "Grant Delete on it, or use a cluster that has DeleteRecords."
+        )
+    for name in sorted({name for report in reports for name in report.without_rows}):
+        yield f"Partition {name} carries only tombstones or dead letters. Nothing waits for it."
+    for name in sorted({name for report in reports for name in report.left_behind}):
+        yield (
+            f"The event times in partition {name} are far behind the others', so nothing waits "
+            "for it. Check that its producer writes times since 1970."
+        )
+
+
 def _of_the_join(joins: list[JoinReport], events: int) -> Iterator[str]:
     counts = sum((Counter(join.counts) for join in joins), Counter[str]())
     alone = counts["unmatched"] + sum(join.early_labels for join in joins)
@@ -45,6 +60,11 @@ def _of_the_join(joins: list[JoinReport], events: int) -> Iterator[str]:
         yield (
             "No label has met its event. `driftline check` tries events.id, labels.id "
             "and labels.deadline."
+        )
+    elif any(join.lacks_labels for join in joins):
+        yield (
+            "Labels have stopped, or no longer meet their events, so nothing is learned. "
+            "Look at their producer. `driftline check` tries the ids."
         )
 
 

@@ -66,8 +66,11 @@ def _accuracies(bench, title, contestants, chosen, delay=0):
     rows = []
     for who in contestants:
         shares = [bench.run(who, stream, delay, patience=0).accuracy for stream in chosen]
-        rows.append([who, *map(percent, shares), percent(fmean(shares))])
-    return table([title, *(stream.name for stream in chosen), "Mean"], rows)
+        strict = (
+            share * (1 - (delay + 1) / len(s)) for share, s in zip(shares, chosen, strict=True)
+        )
+        rows.append([who, *map(percent, [*shares, fmean(shares), fmean(strict)])])
+    return table([title, *(stream.name for stream in chosen), "Mean", "Warm-up as errors"], rows)
 
 
 def accuracy(bench):

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from benchmarks.timing import Run, median_run
+from benchmarks.timing import Run, accuracy, median_run
 from driftline.learners.registry import learner_types
 from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages
 
@@ -39,9 +39,8 @@ class Trial:
             if classes:
                 run_steps(self.step, state.address, table.x, width, classes, part, proba)
         seconds = time.process_time() - start
-        return Run(
-            len(y) / seconds, float(np.mean((proba.argmax(axis=1) == y) & proba.any(axis=1)))
-        )
+        right = (proba.argmax(axis=1) == y) & proba.any(axis=1)
+        return Run(len(y) / seconds, accuracy(int(right.sum()), len(y), delay))
 
 
 def measure(type_name, stream, delay=0, repeats=5, patience=1.0):

@@ -13,6 +13,11 @@ class Run(NamedTuple):
     accuracy: float = float("nan")
 
 
+def accuracy(right, rows, delay):
+    """Over the rows that come after the first label."""
+    return right / max(rows - delay - 1, 1)
+
+
 def median_run(run, repeats, patience=1.0):
     """Call `run` up to `repeats` times, but start no more once `patience` seconds have passed."""
     runs, deadline = [], time.monotonic() + patience
@@ -26,10 +31,10 @@ def one_by_one(model, rows, labels, delay=0):
     predict, learn, right = model.predict_one, model.learn_one, 0
     start = time.process_time()
     for i, row in enumerate(rows):
-        right += predict(row) == labels[i]
+        right += predict(row) == labels[i] and i > delay
         if i >= delay:
             learn(rows[i - delay], labels[i - delay])
-    return Run(len(rows) / (time.process_time() - start), right / len(rows))
+    return Run(len(rows) / (time.process_time() - start), accuracy(right, len(rows), delay))
 
 
 class Cost(NamedTuple):

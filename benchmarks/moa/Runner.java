@@ -59,7 +59,7 @@ public class Runner {
     long start = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
     int right = 0;
     for (int i = 0; i < rows.length; i++) {
-      // As for every learner, a row that comes before the first label counts as wrong.
+      // As for every learner, a row that comes before the first label is not scored.
       if (i > delay && learner.correctlyClassifies(rows[i])) right++;
       if (i >= delay) learner.trainOnInstance(rows[i - delay]);
     }

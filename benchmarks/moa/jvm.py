@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import Run, median_run
+from benchmarks.timing import Run, accuracy, median_run
 
 HERE = Path(__file__).parent
 JARS = HERE.parents[1] / ".cache" / "moa-2024.07.0"
@@ -51,7 +51,7 @@ class Moa:
         if not (answer := self.process.stdout.readline()):
             raise RuntimeError(f"{learner} failed on {stream.name}; Java's message is above.")
         right, seconds = map(float, answer.split())
-        return Run(rows / seconds, right / rows)
+        return Run(rows / seconds, accuracy(right, rows, delay))
 
     def _file(self, stream):
         if stream not in self.files:

@@ -50,8 +50,8 @@ def test_the_true_changes_are_reported_and_ids_and_times_raise_nothing(payments)
 def test_the_scores_are_scikit_learns_for_the_written_predictions(payments, tmp_path):
     found = backtest(payments, *FLORA, "--predictions", tmp_path / "out.csv")["learners"]["flora4"]
     rows = rows_of(tmp_path / "out.csv")
-    actual, predicted = ([row[name] for row in rows] for name in ("label", "flora4"))
-    assert predicted[0] == ""
+    actual, predicted = ([row[name] for row in rows[1:]] for name in ("label", "flora4"))
+    assert (rows[0]["flora4"], found["warm_up"]) == ("", 1)
     assert found["accuracy"] == pytest.approx(metrics.accuracy_score(actual, predicted))
     assert found["kappa"] == pytest.approx(metrics.cohen_kappa_score(actual, predicted))
     precision, recall, *_ = metrics.precision_recall_fscore_support(
@@ -125,9 +125,11 @@ def test_unreported_events_get_the_default_class_only_once_their_deadline_has_pa
     labels.write_text(labels.read_text() + ",1767225600000\n")
     config = save(tmp_path, JOIN + "value = true\ndefault = false", "late.toml")
     result = backtest(events, *FLORA, "--config", config, "--labels", labels)
-    assert (result["labels"], result["join"]["waiting"]) == (3999, 1001)
+    due = np.count_nonzero(batch.columns["time"] + 1000 < reported["time"][-1])
+    assert (result["labels"], result["join"]["waiting"]) == (due, 5000 - due)
     assert result["join"]["unmatched"] == 0
-    assert result["learners"]["flora4"]["classes"]["true"]["labels"] == batch.labels[:3999].sum()
+    scores = result["learners"]["flora4"]
+    assert scores["classes"]["true"]["labels"] == batch.labels[scores["warm_up"] : due].sum()
 
 
 def test_a_config_without_a_label_only_monitors(payments, tmp_path):

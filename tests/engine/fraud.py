@@ -1,5 +1,6 @@
 """Payments with daily and weekly cycles, and the chargebacks that report their frauds."""
 
+import json
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,3 +76,8 @@ class Payments:
     def labels(self, keys=1):
         pairs = zip(self.label_ids.tolist(), self.label_times.tolist(), strict=True)
         return [{"id": i, "time": time, "shop": f"s{i % keys}"} for i, time in pairs]
+
+
+def write_lines(path, records):
+    path.write_text("".join(f"{json.dumps(record)}\n" for record in records))
+    return path

@@ -1,5 +1,6 @@
 """Faults, and a fleet of workers to inflict them on."""
 
+import copy
 import random
 import signal
 import sys
@@ -16,16 +17,34 @@ from confluent_kafka.admin import (
     NewPartitions,
 )
 
-from tests.kafka.topics import eventually
+from tests.faults.load import DEADLINE
+from tests.kafka.topics import create_topic, eventually
+from tests.streaming.pipelines import latest_reports
 
 MOMENTS = ("predicting", "before-offsets", "before-commit", "after-commit", "snapshot")
+EDITS = {
+    "add-learner": lambda config: config["learners"].append({"type": "hoeffding-tree"}),
+    "remove-learner": lambda config: config["learners"].pop(1),
+    "reorder-learners": lambda config: config["learners"].reverse(),
+    "include": lambda config: config["events"].update(include=["amount", "country"]),
+    "exclude": lambda config: config["events"].update(exclude=["amount"]),
+    "types": lambda config: config["events"].update(types={"voucher": "categorical"}),
+    "decision": lambda config: config.update(decision={"positive": True, "threshold": 0.2}),
+    "deadline": lambda config: config["labels"].update(deadline="4s"),
+    "release": lambda config: config["labels"].update(release="arrival"),
+    "default": lambda config: config["labels"].pop("default"),
+    "kafka": lambda config: config["kafka"].update({"linger.ms": 1}),
+    "worker": lambda config: config["worker"].update(models_in_memory=3, commit_seconds=0.2),
+}
+"""Every kind of edit that docs/operations.md allows."""
 
 
 class Campaign:
     """Each public method is a fault. `feed` is called while waiting, to keep up the load."""
 
-    def __init__(self, pipeline, seed, feed=lambda: None, sabotage=(), cluster=None):
-        self.pipeline, self.feed, self.cluster = pipeline, feed, cluster
+    def __init__(self, load, seed, feed=lambda: None, sabotage=(), cluster=None):
+        pipeline = load.pipeline
+        self.load, self.pipeline, self.feed, self.cluster = load, pipeline, feed, cluster
         self.program = (sys.executable, Path(__file__).with_name("rigged.py"), *sabotage)
         self.random, self.inflicted = random.Random(seed), Counter()
         self.admin = AdminClient({"bootstrap.servers": pipeline.brokers, "log_level": 0})
@@ -117,6 +136,49 @@ class Campaign:
         more = NewPartitions(topic, self.pipeline.partition_count(topic) + 1)
         self.admin.create_partitions([more])[topic].result()
 
+    def edit(self, name):
+        """Stop, edit and start under a backlog. Then undo it, with a kill in place of the stop."""
+        size, before = len(self.fleet), copy.deepcopy(self.pipeline.document)
+        self._resize(0)
+        self.load.send(2000)
+        EDITS[name](self.pipeline.document)
+        self._resize(size)
+        self._progress()
+        self.pipeline.document = before
+        for worker in list(self.fleet):
+            self._replace(worker)
+        self._settle()
+
+    def rolling_deploy(self, name):
+        """A worker with an edit runs beside the others, takes over, and is rolled back."""
+        size, before = len(self.fleet), copy.deepcopy(self.pipeline.document)
+        EDITS[name](self.pipeline.document)
+        for document in self.pipeline.document, before:
+            self.pipeline.document = document
+            for _ in range(size):
+                self._resize(size + 1)
+                self._progress()
+                self._resize(size)
+
+    def remake_topic(self, role):
+        """Once it has been read to its end, and while the workers run."""
+        topic, metrics = getattr(self.pipeline, role), self.pipeline.reader("metrics")
+        partitions = self.pipeline.partition_count(topic)
+        eventually(lambda: self.load.is_read(latest_reports(metrics)), 180)
+        self.admin.delete_topics([topic])[topic].result()
+        eventually(lambda: topic not in self.admin.list_topics(timeout=30).topics)
+        create_topic(self.pipeline.brokers, topic, partitions)
+
+    def stop_labels(self):
+        """The labels' producer is down for several deadlines, and then sends what it held."""
+        self.load.labels_stopped, until = True, self.load.events + 4 * DEADLINE
+        self._wait(lambda: self.load.events > until)
+        self.kill()
+        self.load.labels_stopped = False
+
+    def wrong_clocks(self, hours):
+        self.load.send_misdated(int(hours))
+
     def restart_broker(self):
         node = self.random.randrange(len(self.cluster.ports))
         self.cluster.stop(node, signal.SIGTERM)
@@ -205,4 +267,17 @@ def worker_faults():
         "return_to stale",
         "compact_state",
         "expire_offsets",
+    ]
+
+
+def operator_actions():
+    """Those after which every event must still be learned with its true label."""
+    return [
+        *(f"edit {name}" for name in EDITS if name != "default"),
+        *(f"rolling_deploy {name}" for name in ("add-learner", "remove-learner", "decision")),
+        "remake_topic events",
+        "remake_topic labels",
+        "stop_labels",
+        "wrong_clocks 2",
+        "wrong_clocks -2",
     ]

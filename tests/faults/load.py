@@ -17,8 +17,8 @@ TENANTS = 10
 SECTIONS = {
     "events": {"id": "id", "time": "time", "key": "tenant"},
     "labels": {"label": "fraud", "time": "time", "deadline": f"{DEADLINE}ms", "default": False},
-    "learners": [{"type": "flora4"}, {"type": "adaptive-tree"}],
-    "worker": {"snapshot_seconds": 1, "models_in_memory": 6, "idle_seconds": 120},
+    "learners": [{"type": "auto"}, {"type": "flora4"}],
+    "worker": {"snapshot_seconds": 1, "models_in_memory": 6, "idle_seconds": 120, "on_gap": "skip"},
 }
 
 
@@ -29,7 +29,10 @@ class Load:
         self.pipeline, self.random = pipeline, random.Random(seed)
         self.source = stream("payments", seed=seed, period=8000)
         self.numbers, self.unreported = count(), []
-        self.events = self.frauds = self.rubbish = self.tombstones = 0
+        self.frauds = set()
+        self.events = self.rubbish = self.tombstones = 0
+        self.misdated = self.reported = 0
+        self.labels_stopped = False
 
     def send(self, size):
         records = []
@@ -39,7 +42,7 @@ class Load:
             if row.pop("fraud"):
                 reported = row["time"] + self.random.randrange(DEADLINE)
                 self.unreported.append({"id": number, "tenant": row["tenant"], "time": reported})
-                self.frauds += 1
+                self.frauds.add(number)
             records.append(row)
             if number % 499 == 0:
                 records += [b"{not json %d" % number, None]
@@ -48,13 +51,26 @@ class Load:
         self._publish(self.pipeline.events, records)
         self._report(START + self.events)
 
+    def send_misdated(self, hours):
+        """Two events from a wrong clock. They have no id, so that no label is at stake."""
+        wrong = {"tenant": "t0", "time": START + self.events + hours * 3_600_000}
+        self._publish(self.pipeline.events, [wrong] * 2)
+        self.misdated += 2
+
+    def is_read(self, reports):
+        read = [sum(report["totals"][role] for report in reports) for role in ("events", "labels")]
+        lag = sum(report["input_lag"] for report in reports)
+        return read == [self.events + self.misdated, self.reported] and not lag
+
     def finish(self):
         """Every partition hears of a later time, so that every deadline passes."""
-        end = START + self.events + 3 * DEADLINE
+        end = START + self.events + DEADLINE + 10
         self._report(end)
+        label = {"id": -1, "tenant": "last", "fraud": True}
         for topic, record in (
-            (self.pipeline.events, {"tenant": "last", "time": end}),
-            (self.pipeline.labels, {"id": -1, "tenant": "last", "time": end + 1, "fraud": True}),
+            (self.pipeline.events, {"tenant": "last", "time": end + 10}),
+            (self.pipeline.labels, label | {"time": end}),
+            (self.pipeline.labels, label | {"time": end + 10}),
         ):
             partitions = range(self.pipeline.partition_count(topic))
             last = [record] * len(partitions)
@@ -62,9 +78,12 @@ class Load:
         self.closing = self.pipeline.partition_count(self.pipeline.events)
 
     def _report(self, until):
+        if self.labels_stopped:
+            return
         self.unreported.sort(key=lambda label: label["time"])
         due = [label | {"fraud": True} for label in self.unreported if label["time"] <= until]
         del self.unreported[: len(due)]
+        self.reported += len(due)
         self._publish(self.pipeline.labels, due)
 
     def _publish(self, topic, records):
@@ -74,7 +93,7 @@ class Load:
 class Result:
     """All that a `read_committed` consumer sees, once the pipeline has read everything."""
 
-    def __init__(self, load, patience=300):
+    def __init__(self, load, patience=100):
         self.load, pipeline = load, load.pipeline
         metrics = pipeline.reader("metrics")
         last_change = [None, 0]
@@ -105,18 +124,29 @@ class Result:
     def faults(self):
         """The promises that were broken."""
         load, ids = self.load, Counter(p["id"] for p in self.predictions)
+        without_id = sum(":" in str(prediction["id"]) for prediction in self.predictions)
         places = Counter((d["partition"], d["offset"]) for d in self.dead_letters)
         skipped = sum(report["totals"]["skipped"].get("tombstone", 0) for report in self.reports)
-        classes = [engine["learners"][0]["scores"]["classes"] for engine in self.engines]
-        learned = Counter()
-        for name, score in (pair for one in classes for pair in one.items()):
-            learned[name] += score["actual"]
+        joined = sum((Counter(engine["join"]["counts"]) for engine in self.engines), Counter())
+        scored = sum(
+            learner["scores"]["classes"].get("true", {}).get("actual", 0)
+            for engine in self.engines
+            for learner in engine["learners"]
+            if learner["name"] == "auto"
+        )
+        in_warm_up = {p["id"] for p in self.predictions if p["learners"]["auto"] is None}
         broken = {
-            "lost": len(ids) < load.events + load.closing or len(places) < load.rubbish,
-            "doubled": max([*ids.values(), *places.values()]) > 1,
+            "lost": len(ids) - without_id < load.events
+            or without_id < load.closing + load.misdated
+            or len(places) < load.rubbish,
+            "doubled": max(n for id_, n in ids.items() if ":" not in str(id_)) > 1
+            or without_id > load.closing + load.misdated
+            or max(places.values()) > 1,
             "miscounted": skipped != load.tombstones,
-            "mislabelled": learned != {"true": load.frauds, "false": load.events - load.frauds},
+            "mislabelled": (joined["matched"], joined["defaulted"], scored)
+            != (len(load.frauds), load.events - len(load.frauds), len(load.frauds - in_warm_up)),
         }
+        print(f"{load.events} events, {len(load.frauds)} frauds, {scored} scored: {dict(joined)}")
         return {promise for promise, is_broken in broken.items() if is_broken}
 
     def answers(self):

@@ -109,7 +109,7 @@ def forget_waiting_labels():
     def lose(restore, waiting):
         restore(waiting)
         held = waiting._index.statuses == HELD
-        waiting._index.labels[held] = waiting._index.default
+        waiting._index.labels[held] = 0  # the default is the first class that the join meets
 
 
 def forget_counts():

@@ -2,10 +2,11 @@
 
 import random
 import time
+from collections import Counter
 
 import pytest
 
-from tests.faults.campaign import Campaign, worker_faults
+from tests.faults.campaign import Campaign, operator_actions, worker_faults
 from tests.faults.load import SECTIONS, Load, Result
 from tests.kafka.broker import JavaCluster
 from tests.streaming.pipelines import Pipeline
@@ -20,7 +21,7 @@ def backlog(brokers, folder, events, faults=None, sabotage=()):
         load.send(events)
         load.finish()
         if faults:
-            campaign = Campaign(pipeline, seed=1, sabotage=sabotage).run(faults)
+            campaign = Campaign(load, seed=1, sabotage=sabotage).run(faults)
             print(f"{campaign.inflicted.total()} faults: {dict(campaign.inflicted)}")
             for worker in campaign.fleet:
                 worker.kill()
@@ -38,7 +39,7 @@ def live(brokers, folder, faults, cluster=None):
                 load.send(300)
                 fed[0] = time.monotonic()
 
-        campaign = Campaign(pipeline, 2, feed, cluster=cluster).run(faults)
+        campaign = Campaign(load, 2, feed, cluster=cluster).run(faults)
         print(f"{campaign.inflicted.total()} faults: {dict(campaign.inflicted)}")
         load.finish()
         return Result(load)
@@ -71,6 +72,32 @@ def test_with_one_partition_faults_change_no_prediction_and_no_drift_event(
 def test_nothing_is_lost_or_doubled_as_workers_and_partitions_come_and_go(kafka, tmp_path):
     faults = ["zombie before-offsets", "add_partition events", "scale 3", "kill", "scale 1"]
     assert live(kafka, tmp_path, [*faults, "expire_offsets"]).faults() == set()
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [
+        pytest.param(
+            ["wrong_clocks 2", "rolling_deploy remove-learner", "stop_labels"], id="short"
+        ),
+        pytest.param(
+            [*shuffled(operator_actions(), 1), "scale 2", *shuffled(operator_actions(), 2)],
+            id="long",
+            marks=LONG,
+        ),
+    ],
+)
+def test_nothing_is_lost_doubled_or_mislearned_whatever_an_operator_does(kafka, tmp_path, actions):
+    assert live(kafka, tmp_path, [6000, *actions]).faults() == set()
+
+
+@pytest.mark.long
+def test_without_a_default_for_a_while_events_go_unlearned_and_none_is_lost(kafka, tmp_path):
+    result = live(kafka, tmp_path, [6000, "edit default"])
+    assert result.faults() == {"mislabelled"}
+    counts = sum((Counter(engine["join"]["counts"]) for engine in result.engines), Counter())
+    assert counts["matched"] == len(result.load.frauds)
+    assert counts["matched"] + counts["defaulted"] + counts["expired"] == result.load.events
 
 
 @pytest.mark.long

@@ -78,7 +78,8 @@ def malformed(collector):
 def test_slots_are_added_up_and_counters_start_at_zero():
     series = scrape(collector_of(report(0, engine_report(), 2), report(1, engine_report(), 3)))
     assert series["events_total",] == 800
-    assert series["class_actual_total", "yes", "majority", "serving"] == 400
+    assert series["class_actual_total", "yes", "majority", "serving"] == 398
+    assert series["warm_up_total", "majority", "serving"] == 2
     assert series["dead_letters_total", "malformed"] == 5
     assert series["dead_letters_total", "too_large"] == 0
     assert series["drifts_total", "concept", "majority", "detected", "serving"] == 0
@@ -97,7 +98,9 @@ def test_a_stopped_pipeline_goes_stale():
 
 def test_a_silent_slot_is_counted_and_its_totals_stay():
     collector = collector_of(report(0, malformed=2), now=100)
-    collector.slots[b"1"] = Heard(report(1, malformed=3), 100)
+    collector.slots[b"1"] = Heard(report(1, malformed=3), 100 + STALE_SECONDS)
+    assert scrape(collector)["silent_slots",] == 0, "its worker may only be starting"
+    collector.clock = lambda: 100 + STALE_SECONDS
     assert (scrape(collector)["silent_slots",], malformed(collector)) == (1, 5)
 
 

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from driftline.events.durations import BUCKETS_MS
 from tests.monitoring.stack import panels, program
 
 
@@ -56,3 +57,9 @@ def test_a_distribution_has_its_exact_mean_and_no_quantile_beyond_its_buckets(
     test = {"interval": "1s", "input_series": series, "promql_expr_test": checks}
     (file := tmp_path / "test.yml").write_text(yaml.safe_dump({"tests": [test]}))
     subprocess.run([program("promtool"), "test", "rules", file], check=True)
+
+
+def test_a_quantile_is_off_by_half_at_most_from_ten_milliseconds_to_a_year():
+    bounds = BUCKETS_MS[BUCKETS_MS >= 10]
+    assert (bounds[1:] / bounds[:-1]).max() <= 1.5
+    assert bounds[-1] >= 365 * 86_400_000

@@ -5,14 +5,18 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from itertools import product
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from driftgen import stream
 from tests.kafka.broker import free_port
 from tests.kafka.topics import eventually, publish, unique
 from tests.monitoring.stack import ROOT, ask, compose_model, firing, get, program, queries
+from tests.streaming.pipelines import DRIFTLINE, Pipeline
 
 
 @pytest.fixture
@@ -38,8 +42,8 @@ def start_prometheus(launch, folder, ports):
     settings = yaml.safe_load((ROOT / "grafana/prometheus/prometheus.yml").read_text())
     for job in settings["scrape_configs"]:
         job.pop("dns_sd_configs", None)
-        port = ports[job["job_name"].removeprefix("driftline-")]
-        job["static_configs"] = [{"targets": [f"127.0.0.1:{port}"]}]
+        own = ports[job["job_name"].removeprefix("driftline-")]
+        job["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in own]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(settings))
     shutil.copy(ROOT / "grafana/prometheus/alerts.yml", folder)
     address = f"127.0.0.1:{free_port()}"
@@ -92,7 +96,7 @@ def stack(kafka, launch, tmp_path):
 
     config = local((ROOT / model["configs"]["pipeline"]["file"]).read_text())
     (tmp_path / "pipeline.toml").write_text(config)
-    prometheus = start_prometheus(launch, tmp_path, ports)
+    prometheus = start_prometheus(launch, tmp_path, {job: [port] for job, port in ports.items()})
     processes = {service: start(service) for service in ("generator", "exporter", "worker")}
     return SimpleNamespace(name=name, prometheus=prometheus, ports=ports, restart=restart)
 
@@ -125,3 +129,40 @@ def test_every_panel_has_data_and_an_injected_drift_fires_its_alert(stack, kafka
         [program("promtool"), "check", "metrics"], input=page, capture_output=True, text=True
     )
     assert lint.returncode == 0, lint.stderr
+
+
+def test_no_alert_is_ever_pending_on_a_healthy_pipeline(kafka, launch, tmp_path):
+    """Keyed or not, on 1, 3 or 12 partitions: idle, busy, across a rebalance, and idle again."""
+    with contextlib.ExitStack() as stack:
+        pipelines, ports, source = [], [], stream("payments", seed=1, period=10**9)
+        for partitions, key in product((1, 3, 12), ({}, {"key": "country"})):
+            sections = {"events": {"id": "id", "time": "time"} | key, "worker": {"partitions": 12}}
+            sections |= {"labels": {"label": "fraud"}, "learners": [{"type": "flora4"}]}
+            pipeline = Pipeline(kafka, tmp_path, partitions, partitions, **sections)
+            del pipeline.document["kafka"]["session.timeout.ms"]
+            pipelines.append(stack.enter_context(pipeline))
+            pipeline.start().wait_ready()
+            ports.append(free_port())
+            launch(pipeline.name, [*DRIFTLINE, "exporter", pipeline.config, f"--port={ports[-1]}"])
+        for port in ports:
+            eventually(lambda p=port: "driftline_workers" in (get(f"http://127.0.0.1:{p}") or ""))
+        prometheus = start_prometheus(launch, tmp_path, {"exporter": ports, "worker": []})
+
+        def send():
+            records = [r | {"time": int(time.time() * 1000)} for r in source.take(100).records()]
+            for pipeline, role in product(pipelines, ("events", "labels")):
+                topic = getattr(pipeline, role)
+                publish(kafka, topic, records, lambda _, record: {"key": str(record["id"])})
+
+        def all_show(query, meanwhile=lambda: None):
+            eventually(lambda: meanwhile() or len(ask(prometheus, query)) == len(ports), 240, 1)
+
+        all_show("count_over_time(driftline_silent_slots[1m]) > 2")
+        all_show("driftline_labels_total > 0", send)
+        for pipeline in pipelines:
+            pipeline.start()
+        all_show("max_over_time(driftline_workers[10m]) == 2", send)
+        for pipeline in pipelines:
+            pipeline.workers[0].stop()
+        all_show("driftline_workers == 1 and changes(driftline_events_total[40s]) == 0")
+        assert ask(prometheus, "count_over_time(ALERTS[1h])") == []

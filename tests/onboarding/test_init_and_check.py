@@ -1,3 +1,4 @@
+import re
 import socket
 import tomllib
 
@@ -6,6 +7,7 @@ from confluent_kafka.admin import AdminClient
 
 from driftline.config import parse_config
 from driftline.events.fields import Selection
+from tests.engine.fraud import Payments
 from tests.kafka.broker import free_port
 from tests.kafka.topics import create_topic, publish, unique
 from tests.onboarding.commands import DAY, check, driftline, payments
@@ -183,3 +185,19 @@ def test_init_does_not_take_every_record_of_a_topic_of_verdicts_for_a_positive(k
     )
     assert "fraud" in drafted.events.exclude
     assert drafted.events.time is None
+
+
+def test_check_says_how_much_history_is_of_no_use(kafka, tmp_path):
+    drawn = Payments.draw(days=90, per_day=100, share=0.2, longest_delay=DAY)
+    events, labels = (
+        topic_of(kafka, "history", records)
+        for records in (drawn.events(), drawn.without_labels(0, 83).labels())
+    )
+    rest = f'id = "id"\ntime = "time"\n[labels]\ntopic = "{labels}"\ntime = "time"\n'
+    rest += "value = true\ndefault = false\n"
+    report, error = check(tmp_path, config(kafka, events, rest + 'deadline = "2d"'))
+    assert error is None
+    assert re.search(r"About [\d,]+ of [\d,]+ events \(9[0-3]%\) will expire", report)
+    assert "Nothing is learned" not in report
+    report, _ = check(tmp_path, config(kafka, events, rest + 'deadline = "120d"'))
+    assert "predictions are null, for another 30" in report

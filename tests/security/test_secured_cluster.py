@@ -12,6 +12,7 @@ from driftline.streaming.topics import offsets
 from tests.config.pages import section, table
 from tests.kafka.broker import free_port
 from tests.kafka.topics import create_topic, eventually, publish, unique
+from tests.monitoring.stack import get
 from tests.onboarding.commands import check, driftline, payments
 from tests.records.decoding import outcomes
 from tests.records.registry import StandInRegistry
@@ -149,3 +150,24 @@ def test_the_documented_acls_are_enough_for_a_worker_over_scram_and_tls(cluster,
 
         cluster.grant("GROUP", names["NAME."], "PREFIXED", ["DELETE"])
         assert driftline("reset", pipeline.config, "--yes")[1] is None
+
+
+def test_a_log_that_cannot_be_trimmed_is_said_and_exported_until_it_can(cluster, tmp_path):
+    sections = {"kafka": cluster.login(), "worker": {"snapshot_seconds": 0.5}}
+    with Pipeline(cluster.open, tmp_path, **sections) as pipeline:
+        cluster.grant("TOPIC", pipeline.name, "PREFIXED", ["CREATE", "READ", "WRITE"])
+        cluster.grant("GROUP", pipeline.name, "PREFIXED", ["READ"])
+        cluster.grant("TRANSACTIONAL_ID", pipeline.name, "PREFIXED", ["WRITE"])
+        publish(cluster.open, pipeline.events, [{"label": 1}] * 10)
+        worker, port = pipeline.start(), free_port()
+        command = [*DRIFTLINE, "exporter", pipeline.config, "--port", str(port)]
+        pipeline.workers.append(Worker(command, tmp_path / "exporter.log"))
+
+        def exported(count):
+            line = f'driftline_untrimmed_slots{{pipeline="{pipeline.name}"}} {count}'
+            return line in (get(f"http://127.0.0.1:{port}/metrics") or "")
+
+        eventually(lambda: exported(1), 240)
+        assert "log cannot be trimmed" in worker.said()
+        cluster.grant("TOPIC", pipeline.name, "PREFIXED", ["DELETE"])
+        eventually(lambda: exported(0))

@@ -18,8 +18,11 @@ SESSION_SECONDS = 3
 
 def toml(document):
     def table(header, fields):
-        lines = (f"{json.dumps(key)} = {json.dumps(value)}\n" for key, value in fields.items())
+        lines = (f"{json.dumps(key)} = {inline(value)}\n" for key, value in fields.items())
         return f"\n{header}\n" + "".join(lines)
+
+    def inline(value):
+        return json.dumps(value, separators=(", ", " = "))
 
     text = f"name = {json.dumps(document['name'])}\n"
     for key, value in document.items():

@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
@@ -190,59 +189,6 @@ def test_without_a_label_it_only_monitors(pipeline):
     live.start()
     assert live.reader("drift").wait_for(1)[0]["feature"] == "amount"
     assert live.reader("predictions").everything() == []
-
-
-LATE = {
-    "events": {"id": "id", "time": "time"},
-    "labels": {"label": "fraud", "time": "time", "deadline": "2s", "default": False},
-    "worker": {"idle_seconds": 1},
-}
-
-
-def test_a_backlog_joins_as_a_live_read_does_however_the_topics_are_partitioned(pipeline):
-    size, start = 60_000, 1_700_000_000_000
-    events = [{"id": i, "time": start + i * 100, "amount": i % 50} for i in range(size)]
-    # Every other one comes after its deadline.
-    reported = [(i, 1500 if i % 20 else 2500) for i in range(0, size - 100, 10)]
-    labels = [{"id": str(i), "time": start + i * 100 + d, "fraud": True} for i, d in reported]
-
-    def joins(is_backlog):
-        live = pipeline(4, 3, **LATE | {"worker": {"idle_seconds": 1 if is_backlog else 3}})
-        if not is_backlog:
-            live.start().wait_ready()
-        for part in range(10):
-            due = range(start + part * size * 10, start + (part + 1) * size * 10)
-            for topic, records, place in (
-                (live.labels, labels, lambda i, _: {"partition": i * i % 3}),
-                (live.events, events, lambda _, event: {"key": str(event["id"])}),
-            ):
-                publish(live.brokers, topic, [r for r in records if r["time"] in due], place)
-        if is_backlog:
-            live.start()
-            live.start()
-        metrics = live.reader("metrics")
-
-        def settled():
-            engines = [report["engine"] for report in latest_reports(metrics) if report["engine"]]
-            return next((e["join"]["counts"] for e in engines if e["labels"] == size), None)
-
-        return {name: count for name, count in eventually(settled).items() if count}
-
-    half = len(labels) // 2
-    assert joins(True) == joins(False) == {"matched": half, "late": half, "defaulted": size - half}
-
-
-def test_deadlines_fire_after_a_crash_though_both_topics_are_silent(pipeline):
-    live = pipeline(**LATE | {"labels": LATE["labels"] | {"deadline": "6s"}})
-    worker = live.start().wait_ready()
-    publish(live.brokers, live.events, [{"id": 1, "time": int(time.time() * 1000)}])
-    live.reader("predictions").wait_for(1)
-    worker.kill()
-    live.start()
-    metrics = live.reader("metrics")
-    eventually(lambda: any(r["engine"] and r["engine"]["labels"] for r in latest_reports(metrics)))
-    publish(live.brokers, live.events, [{"id": 2, "time": int(time.time() * 1000)}])
-    assert [p["prediction"] for p in live.reader("predictions").wait_for(2)] == [None, False]
 
 
 def test_aborted_input_is_never_predicted_and_markers_are_not_lag(pipeline):

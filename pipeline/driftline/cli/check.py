@@ -11,7 +11,7 @@ from driftline.errors import DriftlineError
 
 
 def check(config: Annotated[Path, Argument(help="The pipeline's config file.")]) -> None:
-    """Try all that a worker needs: Kafka, its stored state, decoding and labels. Changes nothing."""
+    """Try what a worker needs: Kafka, its stored state, decoding and labels. Changes nothing."""
     from driftline.config import load_config
     from driftline.streaming.onboarding.checks import run_checks
 

@@ -222,7 +222,8 @@ def _take_labels(feed: Feed, time: int, deadline: int, place: int) -> None:
     else:
         note_silence(history, since, time, False)
     feed.latest_label, feed.events_since_label = time, 0
-    if time // HOUR != history.hour or since == NEVER:
+    # Until an outage has settled, its hours would pass for normal ones.
+    if outage.settles_at == NEVER and (time // HOUR != history.hour or since == NEVER):
         summarise(history, time)
     _note_lag(feed, time)
     if feed.silent_since != NEVER:

@@ -13,7 +13,7 @@ import zstandard
 
 from driftline.errors import StoredStateError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAGIC = b"DRFT"
 _HEADER = len(_MAGIC) + 1
 

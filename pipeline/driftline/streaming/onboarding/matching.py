@@ -94,7 +94,8 @@ def _joins(
             f"{strays:,} of those labels have another key than their event, and will not join it. "
             "Check that labels.key and events.key hold the same value.",
         )
-    text = f"Median {spell_duration(statistics.median(delays))}, longest {spell_duration(max(delays))}."
+    median, longest = map(spell_duration, (statistics.median(delays), max(delays)))
+    text = f"Median {median}, longest {longest}."
     if late := sum(delay > source.deadline_ms for delay in delays):
         text += f" {late:,} come after the deadline of {source.deadline}. Raise labels.deadline."
     yield Finding("FAIL" if late == len(delays) else "warn" if late else "ok", "label delay", text)

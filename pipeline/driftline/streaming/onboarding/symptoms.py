@@ -18,7 +18,8 @@ def symptoms(config: Config, reports: Sequence[SlotReport]) -> list[str]:
     engines = [report.engine for report in reports if report.engine]
     events = sum(engine.events for engine in engines)
     found = list(_of_the_topics(config, reports))
-    if sum(sum(report.totals.dead_letters.values()) for report in reports) > max(events, _ENOUGH):
+    read = sum(report.totals.events + report.totals.labels for report in reports)
+    if sum(sum(report.totals.dead_letters.values()) for report in reports) > max(read, _ENOUGH):
         found.append(
             f"Most records are dead letters. Each one on {config.topic('dead-letters')} says why."
         )

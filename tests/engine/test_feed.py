@@ -166,6 +166,7 @@ def test_events_that_are_backfilled_still_meet_their_labels():
     order = np.argsort(clocks, kind="stable")
     resumed = Run(CHARGEBACKS).feed([records[i] for i in order], clocks=np.sort(clocks))
     assert learned_share(resumed) == pytest.approx(PAYMENTS.fraud.mean(), rel=0.05)
+    assert "expired" not in resumed.counts
 
 
 def test_history_that_carries_its_own_labels_is_learned_without_a_feed():

@@ -21,6 +21,7 @@ from tests.faults.load import DEADLINE
 from tests.kafka.topics import create_topic, eventually
 from tests.streaming.pipelines import latest_reports
 
+RIGGED = (sys.executable, Path(__file__).with_name("rigged.py"))
 MOMENTS = ("predicting", "before-offsets", "before-commit", "after-commit", "snapshot")
 EDITS = {
     "add-learner": lambda config: config["learners"].append({"type": "hoeffding-tree"}),
@@ -45,7 +46,7 @@ class Campaign:
     def __init__(self, load, seed, feed=lambda: None, sabotage=(), cluster=None):
         pipeline = load.pipeline
         self.load, self.pipeline, self.feed, self.cluster = load, pipeline, feed, cluster
-        self.program = (sys.executable, Path(__file__).with_name("rigged.py"), *sabotage)
+        self.program = (*RIGGED, *sabotage)
         self.random, self.inflicted = random.Random(seed), Counter()
         self.admin = AdminClient({"bootstrap.servers": pipeline.brokers, "log_level": 0})
         self.predictions = pipeline.reader("predictions")

@@ -8,6 +8,7 @@ import pytest
 
 from tests.backtest.running import backtest
 from tests.engine.fraud import START, Payments, write_lines
+from tests.faults.campaign import RIGGED
 from tests.kafka.topics import eventually, publish
 from tests.streaming.pipelines import latest_reports
 
@@ -39,7 +40,7 @@ def test_a_backlog_joins_as_a_live_read_does_however_the_topics_are_partitioned(
     events = [{"id": i, "time": START + i * 100, "amount": i % 50} for i in range(size)]
     # Every other one comes after its deadline, and the first and last show that the feed is alive.
     delays = ((i, 1500 if i % 20 else 2500) for i in range(0, size, 10))
-    reported = [(-1, 0), *delays, (size, 2000)]
+    reported = [(-1, 100), *delays, (size, 2000)]
     labels = [{"id": str(i), "time": START + i * 100 + delay} for i, delay in reported]
     expected = {"matched": 3000, "late": 3000, "defaulted": size - 3000}
 
@@ -92,16 +93,17 @@ def test_a_dead_feed_is_judged_alike_by_backtest_and_by_a_worker_that_is_killed(
 
     predictions, half = live.reader("predictions"), len(events) // 2
     publish(live.brokers, live.labels, labels)
-    publish(live.brokers, live.events, events[:half])
-    worker = live.start()
+    publish(live.brokers, live.events, events)
+    worker = live.start(RIGGED)
     predictions.wait_for(half)
     worker.kill()
-    publish(live.brokers, live.events, events[half:])
     live.start()
     scores = {p["id"]: p["score"] for p in predictions.wait_for(len(events))}
     expected = [row["score"] for row in csv.DictReader((tmp_path / "p.csv").open())]
-    assert [scores[i] for i in range(len(events))] == [
-        pytest.approx(float(score), abs=1e-6) if score else None for score in expected
+    # Past its last label, a worker cannot know that no more are coming.
+    known = sum(event["time"] < labels[-1]["time"] for event in events)
+    assert [scores[i] for i in range(known)] == [
+        pytest.approx(float(score), abs=1e-6) if score else None for score in expected[:known]
     ]
 
     def about_the_feed(drifts):

@@ -73,6 +73,7 @@ class Feed(State):
     latest_label: int
     latest_event: int
     """A time that enough events agree on."""
+    last_event_tick: int
     proposed_time: int
     proposing_events: int
     events_since_label: int
@@ -93,7 +94,14 @@ class Feed(State):
 
 def new_feed() -> Feed:
     firsts, lasts = np.zeros((2, _BACKFILL_BINS))
-    never = ("clock", "latest_label", "latest_event", "silent_since", "quiet_until")
+    never = (
+        "clock",
+        "latest_label",
+        "latest_event",
+        "last_event_tick",
+        "silent_since",
+        "quiet_until",
+    )
     return Feed(
         history=new_history(),
         coverage=new_coverage(),
@@ -171,6 +179,7 @@ def _tell(feed: Feed, notice: Notice, place: int, figures: tuple[int, int, int])
 @kernel
 def _take_events(feed: Feed, time: int, events: int, deadline: int, place: int) -> None:
     feed.events += events
+    feed.last_event_tick = time
     feed.events_since_label += events
     feed.proposing_events += events
     feed.proposed_time = min(feed.proposed_time, time)

@@ -120,7 +120,11 @@ class Join:
         models, keys = model_numbers(rows)
         arrivals = self._arrivals(rows, models, timing.clocks)
         if self._matcher.follows_feed:
-            own = rows, arrivals.clocks, self._matcher.deadline
+            own = (
+                rows,
+                arrivals.clocks if rows.clocks is None else rows.clocks,
+                self._matcher.deadline,
+            )
             add_traffic(self._matcher.feed, timing.traffic or count_traffic(*own))
         self.waiting.make_room(rows.size)
         self._moves.numbers = np.full(rows.size, -1)

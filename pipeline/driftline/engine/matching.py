@@ -49,6 +49,8 @@ END = -NEVER
 """As a watermark: the stream is over, and everything is due."""
 _MISSING_MATCHES = 20
 """Once so many labels in a row should have met an event and none has, the feed counts as dead."""
+_CLOCK_SLACK_MS = 60_000
+"""A label that is further ahead of the stream is no stray: its event may be unread yet."""
 
 
 class Count(IntEnum):
@@ -166,7 +168,7 @@ def _is_due(matcher: Matcher, entry: int) -> bool:
     if matcher.follows_feed and status == SELF_LABELLED:
         return bool(time + matcher.deadline < feed.clock)
     if matcher.follows_feed and status == EARLY:  # its event may be held up too
-        return bool(time + matcher.deadline < feed.latest_label and time < feed.latest_event)
+        return bool(time + matcher.deadline < feed.latest_label and time <= feed.last_event_tick)
     return bool(time + matcher.deadline < _complete_until(matcher))
 
 
@@ -247,19 +249,22 @@ def _count_match(matcher: Matcher, delay: int) -> None:
 
 
 @kernel
-def _note_match(matcher: Matcher, time: int, delay: int) -> None:
+def _note_match(matcher: Matcher, time: int, delay: int, was_early: bool) -> None:
+    """A label that waited for its event shows the strays since that event to be early too."""
     evidence, coverage = matcher.evidence, matcher.feed.coverage
     if not is_mismatched(matcher):
         evidence.earlier_strays += evidence.strays
-    elif time - evidence.last_match > matcher.deadline // 100:
-        add_gap(coverage, evidence.last_match, time)
+    else:
+        until = time - max(delay, 0) * was_early
+        if until - evidence.last_match > matcher.deadline // 100:
+            add_gap(coverage, evidence.last_match, until)
     evidence.last_match, evidence.strays = max(evidence.last_match, time), 0
     note_delay(coverage, delay)
 
 
 @kernel
 def attach(matcher: Matcher, moves: Moves, entry: int, label: int, time: int, status: int) -> None:
-    """Give a waiting event its label, if that is in time."""
+    """Give a waiting event its label, if that is in time. `status` is how the label came."""
     index = matcher.index
     delay = time - index.times[entry]
     if delay > matcher.deadline:
@@ -272,8 +277,9 @@ def attach(matcher: Matcher, moves: Moves, entry: int, label: int, time: int, st
     else:
         _count_match(matcher, delay)
         if status != SELF_LABELLED:
-            _note_match(matcher, time, delay)
-        index.labels[entry], index.statuses[entry], index.changed[entry] = label, status, True
+            _note_match(matcher, time, delay, status == EARLY)
+        index.labels[entry], index.changed[entry] = label, True
+        index.statuses[entry] = SELF_LABELLED if status == SELF_LABELLED else HELD
         if not matcher.at_maturity:
             release(index, moves, entry, label, LABELLED)
 
@@ -286,7 +292,7 @@ def take_label(matcher: Matcher, moves: Moves, identity: int, label: int, time: 
     index = matcher.index
     entry, status = look_up(index, identity)
     if status == GONE:
-        matcher.evidence.strays += 1
+        matcher.evidence.strays += time - index.tally.clock <= _CLOCK_SLACK_MS
         add(index, identity, time, EARLY, label)
     elif status == WAITING:
         attach(matcher, moves, entry, label, time, HELD)
@@ -313,7 +319,7 @@ def take_event(matcher: Matcher, moves: Moves, identity: int, label: int, time: 
     entry = add(index, identity, time, WAITING, NO_LABEL)
     if status == EARLY:
         close(index, earlier, GONE)
-        attach(matcher, moves, entry, index.labels[earlier], index.times[earlier], HELD)
+        attach(matcher, moves, entry, index.labels[earlier], index.times[earlier], EARLY)
     if label != NO_LABEL and index.statuses[entry] == WAITING:
         attach(matcher, moves, entry, label, time, SELF_LABELLED)
     return int(index.numbers[entry])

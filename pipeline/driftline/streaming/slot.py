@@ -169,6 +169,7 @@ class Slot:
         timing = Timing()
         if batch.marks is not None:
             limit = self.watermarks.advance(batch.marks, is_complete=last)
+            batch.rows.clocks = batch.origins.clocks
             clocks = np.minimum(batch.origins.clocks, limit)
             timing = Timing(clocks, limit if last else NEVER, batch.traffic)
         # A replay may run learners that have no agent in this worker.

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.timing import Run, accuracy, median_run
 from driftline.learners.registry import learner_types
-from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages
+from driftline.learners.steps import LATE, LEARN, PREDICT, Steps, run_steps, stages
 
 TYPES = learner_types()
 
@@ -16,8 +16,11 @@ def _steps(y, delay):
     rows = np.arange(len(y))
     if not delay:
         return Steps(rows, np.full(len(y), PREDICT | LEARN), y)
-    pairs, ops = np.stack([rows, rows - delay], axis=1).ravel(), np.tile([PREDICT, LEARN], len(y))
-    return Steps(pairs, ops, np.where(ops == LEARN, y[pairs], -1)).take(pairs >= 0)
+    pairs, ops = (
+        np.stack([rows, rows - delay], axis=1).ravel(),
+        np.tile([PREDICT, LEARN | LATE], len(y)),
+    )
+    return Steps(pairs, ops, np.where(ops & LEARN, y[pairs], -1)).take(pairs >= 0)
 
 
 class Trial:
@@ -31,13 +34,14 @@ class Trial:
         schema, table, y = stream.encoded
         steps, state = _steps(y, delay), self.learner.state
         proba = np.full((len(y), len(schema.classes)), 0.0)
+        memos = np.full((len(y), self.learner.memo_size(proba.shape[1]) * bool(delay)), 0, "f4")
         start = time.process_time()
         for part, width, classes in stages(steps, table.widths, *self.shape):
             if (width, classes) != self.shape:
                 self.learner.grow(state, schema.categorical(width), classes)
                 self.shape = width, classes
             if classes:
-                run_steps(self.step, state.address, table.x, width, classes, part, proba)
+                run_steps(self.step, state.address, table.x, width, classes, part, proba, memos)
         seconds = time.process_time() - start
         right = (proba.argmax(axis=1) == y) & proba.any(axis=1)
         return Run(len(y) / seconds, accuracy(int(right.sum()), len(y), delay))

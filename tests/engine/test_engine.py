@@ -144,10 +144,10 @@ def test_a_change_that_invalidates_state_is_refused(changed, way_forward):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda sealed: sealed[:-5] + b"?" + sealed[-4:], "corrupt"),
-        (lambda sealed: sealed[:-9], "corrupt"),
-        (lambda sealed: sealed[:4] + b"\xff" + sealed[5:], "Upgrade Driftline"),
-        (lambda sealed: None, "parts"),
+        (lambda serialized: serialized[:-5] + b"?" + serialized[-4:], "corrupt"),
+        (lambda serialized: serialized[:-9], "corrupt"),
+        (lambda serialized: serialized[:4] + b"\xff" + serialized[5:], "Upgrade Driftline"),
+        (lambda serialized: None, "parts"),
     ],
 )
 def test_a_damaged_snapshot_is_refused_whichever_part_it_is(damage, cause):

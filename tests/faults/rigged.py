@@ -101,7 +101,7 @@ def forget_models():
         create(models, shelf, prefix, *given)
         for name in shelf.names(prefix):
             key = models.find(int(name.removeprefix(prefix))).key
-            shelf.put(name, Model(key, (0, 0), models._create()).sealed())
+            shelf.put(name, Model(key, (0, 0), models._create()).serialized())
 
 
 def forget_waiting_labels():

@@ -5,9 +5,7 @@ import os
 import subprocess
 import sys
 
-import msgspec
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -15,9 +13,10 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from driftline.errors import StoredStateError
 from driftline.kernels.arrays import F32x2
 from driftline.kernels.compiler import kernel
-from driftline.kernels.envelope import seal, unseal
 from driftline.kernels.numerics import Random
 from driftline.kernels.state import State
+from driftline.storage.envelope import deserialize, serialize
+from driftline.storage.states import StoredState, pack, restore
 
 
 class Ledger(State):
@@ -55,29 +54,24 @@ def test_a_kernel_sees_what_python_set_and_python_sees_what_it_wrote(first, seco
 @given(cells=tables, notes=st.lists(st.text()))
 def test_a_stored_or_copied_state_is_equal_and_separate(cells, notes):
     ledger = Ledger(count=3, cells=cells, notes=notes)
-    before = msgspec.msgpack.encode(ledger.pack())
-    for twin in Ledger.unpack(unseal(seal(ledger.pack()), "It")), copy.deepcopy(ledger):
-        assert msgspec.msgpack.encode(twin.pack()) == before
+    before = serialize(pack(ledger))
+    for twin in restore(Ledger(), deserialize(before, "It", StoredState)), copy.deepcopy(ledger):
+        assert serialize(pack(twin)) == before
         add_up(twin)
         twin.cells[:] = 99
-        assert msgspec.msgpack.encode(ledger.pack()) == before
+        assert serialize(pack(ledger)) == before
 
 
 @given(st.data())
 def test_no_damage_to_a_stored_state_passes_as_other_content(data):
     content = {"cells": bytes(range(200)) * 3}
-    damaged = bytearray(seal(content))
+    damaged = bytearray(serialize(content))
     damaged[data.draw(st.integers(0, len(damaged) - 1))] ^= data.draw(st.integers(1, 255))
     try:
-        opened = unseal(bytes(damaged), "It")
+        opened = deserialize(bytes(damaged), "It")
     except StoredStateError:
         return
     assert opened == content
-
-
-def test_a_state_of_another_shape_is_refused():
-    with pytest.raises(StoredStateError, match="differs in position"):
-        Random.unpack({})
 
 
 def test_kernels_are_cached_for_the_user_when_their_own_folder_cannot_be_written(tmp_path):

@@ -8,11 +8,8 @@ import driftgen
 from driftline.events.rows import Coded, Column
 from driftline.learners.auto.experts import EXPERTS
 from driftline.learners.auto.learner import Auto
-from driftline.learners.auto.pending import Pending, hold, release
 from driftline.learners.auto.softmax import quick_softmax
-from driftline.learners.auto.tickets import key_of, new_tickets
-from driftline.learners.parts.lanes import LANES
-from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages
+from driftline.learners.steps import LATE, LEARN, PREDICT, Steps, run_steps, stages
 from tests.streams import DATA, needs_data
 
 
@@ -23,14 +20,17 @@ def play(columns, labels, delay=0, learner=None):
     table = learner.schema.encode(cells, size)
     y = learner.schema.encode_labels(Coded.of_labels(np.asarray(labels).tolist()))
     rows = np.stack([np.arange(size), np.arange(size) - delay], axis=1).ravel()
-    ops = np.tile([PREDICT, LEARN], size)
-    steps = Steps(rows, ops, np.where(ops == LEARN, y[rows], -1))
+    ops = np.tile([PREDICT, LEARN | LATE], size)
+    steps = Steps(rows, ops, np.where(ops & LEARN, y[rows], -1))
     steps = steps.take((rows >= 0) & ((ops == PREDICT) | (steps.y >= 0)))
     proba, state = np.zeros((size, len(learner.classes))), learner.state
+    memos = np.zeros((size, learner.memo_size(len(learner.classes))), np.float32)
     for part, width, classes in stages(steps, table.widths, 0, 0):
         learner.grow(state, learner.schema.categorical(width), classes)
         if classes:
-            run_steps(learner.compiled_step(), state.address, table.x, width, classes, part, proba)
+            run_steps(
+                learner.compiled_step(), state.address, table.x, width, classes, part, proba, memos
+            )
     return proba, y
 
 
@@ -227,41 +227,6 @@ def test_the_quick_softmax_agrees_with_the_exact_one():
     exact = np.exp(scores - 700) / np.exp(scores - 700).sum()
     quick_softmax(scores)
     assert scores == pytest.approx(exact, rel=4e-4, abs=1e-12)
-
-
-def waiting_room():
-    pending = Pending(tickets=new_tickets())
-    pending.grow(2)
-    return pending
-
-
-def hold_event(pending, number, learned):
-    opinions = np.full((2, LANES), number, np.float32)
-    hold(pending, key_of(np.array([number, 1.0])), opinions, learned, 1.0)
-
-
-def found(pending, number, learned):
-    """Whether the event's own opinions come back, though a field has been added since."""
-    slot = release(pending, key_of(np.array([number, 1.0, np.nan])), learned)
-    assert slot < 0 or (pending.opinions[slot] == number).all()
-    return slot >= 0
-
-
-def test_a_very_long_delay_leaves_an_even_sample_of_predictions():
-    pending, delay, matched = waiting_room(), 20_000, []
-    for number in range(4 * delay):
-        hold_event(pending, number, learned=number)
-        matched.append(number >= delay and found(pending, number - delay, learned=number))
-    assert np.reshape(matched[-delay:], (10, -1)).sum(axis=1).min() > 10
-
-
-def test_events_that_get_no_label_do_not_crowd_out_the_rest():
-    pending, matched = waiting_room(), []
-    for number in range(60_000):
-        hold_event(pending, number, learned=number // 10)
-        if number % 10 == 0:
-            matched.append(found(pending, number - 20, learned=number // 10))
-    assert np.mean(matched[-2000:]) > 0.15
 
 
 def test_the_explanation_moves_to_the_new_concept():

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.kernels.envelope import FORMAT_VERSION
 from driftline.learners.registry import learner_types
+from driftline.storage.envelope import FORMAT_VERSION
 from driftline.streaming import log
 from driftline.streaming.accounting import Accounts
 from driftline.streaming.slot import Slot

@@ -45,9 +45,9 @@ def test_rows_with_thousands_of_fields_of_their_own_still_fit_the_log():
     draw = random.Random(0)
     spell = lambda: draw.randbytes(250).hex()  # noqa: E731
     records = [event(i, **{spell(): 1 for _ in range(4000)}) for i in range(10)]
-    sealed = [value for value, _ in log.encode(batch_of(rows_of(records)))]
-    assert max(map(len, sealed)) < LARGEST_RECORD / 2
-    pieces = [log.decode(value, "")[0].rows for value in sealed]
+    serialized = [value for value, _ in log.encode(batch_of(rows_of(records)))]
+    assert max(map(len, serialized)) < LARGEST_RECORD / 2
+    pieces = [log.decode(value, "")[0].rows for value in serialized]
     assert [set(piece.columns) for piece in pieces] == [set(record["x"]) for record in records]
 
 

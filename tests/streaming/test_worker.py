@@ -141,7 +141,7 @@ from driftline.learners import Majority
 from driftline.kernels.compiler import kernel
 
 @kernel
-def step(state, x, y, op, proba):
+def step(state, x, y, op, proba, memo):
     if x[0] == 13:
         raise ValueError("unlucky")
 

@@ -23,10 +23,10 @@ from driftline.events.clock import stream_clocks
 from driftline.events.rows import Coded, Column, Rows
 from driftline.events.schema import Table
 from driftline.kernels.arrays import F64, I16, I64
-from driftline.kernels.envelope import seal
 from driftline.learners.base import Learner
 from driftline.learners.registry import create_learner
 from driftline.learners.steps import LEARN, PREDICT, Steps, stages
+from driftline.storage.envelope import serialize
 
 BASELINES = ("no-change", "majority")
 _TOP_RULES = 10
@@ -188,7 +188,7 @@ class Engine:
             yield from self._join.waiting.changes()
             self._head.blobs += self._join.waiting.blobs
             self._head.join = self._join.stored_head()
-        yield NAME, seal(self._head)
+        yield NAME, serialize(self._head)
 
     def report(self) -> EngineReport:
         head, model = self._head, self._head.busiest_model

@@ -10,7 +10,7 @@ from driftline.engine.scores import Scores
 from driftline.engine.shelf import Shelf
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.schema import Schema
-from driftline.kernels.envelope import unseal
+from driftline.storage.envelope import deserialize
 
 NAME = "head"
 LATEST_DRIFTS = 20
@@ -58,8 +58,8 @@ class Head(msgspec.Struct):
 
 
 def load_head(shelf: Shelf) -> Head:
-    sealed, present = shelf.get(NAME), len(shelf.names())
-    head: Head = Head() if sealed is None else unseal(sealed, "The snapshot", Head)
+    serialized, present = shelf.get(NAME), len(shelf.names())
+    head: Head = Head() if serialized is None else deserialize(serialized, "The snapshot", Head)
     if present != head.blobs:
         raise StoredStateError(f"The snapshot is corrupt: it has {present} of {head.blobs} parts.")
     return head

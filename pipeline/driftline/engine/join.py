@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from driftline.engine.feed import NEVER, Feed, add_traffic, new_feed
+from driftline.engine.feed import NEVER, add_traffic, new_feed
 from driftline.engine.feed_events import take_events
 from driftline.engine.index import EARLY, WAITING, Index, Tally
 from driftline.engine.keys import NO_ID, digests, model_numbers
@@ -26,13 +26,14 @@ from driftline.engine.metrics import JoinReport
 from driftline.engine.plan import NOT_ASKED, Plan, Raised
 from driftline.engine.shelf import Shelf
 from driftline.engine.traffic import Traffic, count_traffic
-from driftline.engine.waiting import Waiting
+from driftline.engine.waiting import Waiting, reopen
 from driftline.events.durations import BUCKETS_MS, in_buckets
 from driftline.events.rows import Coded, Rows
 from driftline.events.schema import Schema, Table
 from driftline.events.values import Value
 from driftline.kernels.arrays import I16, I64
 from driftline.learners.steps import PREDICT, Steps
+from driftline.storage.states import pack
 
 MAX_LANES = 24
 MOST_OVERDUE = 2_000_000
@@ -68,11 +69,11 @@ class Timing(NamedTuple):
 class JoinHead(msgspec.Struct):
     spellings: Schema = msgspec.field(default_factory=Schema)
     """Numbers the labels that wait. The learners' schema meets a class only when it is learned."""
-    tally: dict[str, Any] | None = None
+    tally: Any = None
     joined_at: dict[int, int] = {}
     """For each lane column, the number of the first event that its present lane predicted."""
-    feed: dict[str, Any] | None = None
-    evidence: dict[str, Any] | None = None
+    feed: Any = None
+    evidence: Any = None
 
 
 def _payload(width: int) -> np.dtype[np.void]:
@@ -87,7 +88,7 @@ class Join:
         tally = Tally(
             clock=NEVER, counts=np.zeros(len(Count)), delays=np.zeros(len(BUCKETS_MS) + 1)
         )
-        self._index = Index(tally=tally if head.tally is None else Tally.unpack(head.tally))
+        self._index = Index(tally=tally if head.tally is None else reopen(tally, head.tally))
         if len(delays := self._index.tally.delays.tolist()) == len(_FIRST_DELAY_BOUNDS) + 1:
             self._index.tally.delays = np.array(in_buckets(delays, _FIRST_DELAY_BOUNDS))
         self._matcher = Matcher(
@@ -97,8 +98,8 @@ class Join:
             evidence=Evidence(last_match=NEVER, forgotten_until=NEVER),
         )
         if head.feed is not None and head.evidence is not None:
-            self._matcher.feed = Feed.unpack(head.feed)
-            self._matcher.evidence = Evidence.unpack(head.evidence)
+            reopen(self._matcher.feed, head.feed)
+            reopen(self._matcher.evidence, head.evidence)
         elif self._index.tally.counts[Count.matched]:
             self._matcher.feed.is_continued = True
             self._matcher.evidence.last_match = self._index.tally.clock
@@ -160,7 +161,7 @@ class Join:
 
     def stored_head(self) -> JoinHead:
         states = self._index.tally, self._matcher.feed, self._matcher.evidence
-        tally, feed, evidence = (state.pack() for state in states)
+        tally, feed, evidence = (pack(state) for state in states)
         return msgspec.structs.replace(self._head, tally=tally, feed=feed, evidence=evidence)
 
     def report(self) -> JoinReport:

@@ -19,12 +19,13 @@ from driftline.engine.plan import NO_PREDICTION, Plan, Raised, Verdicts, Visit
 from driftline.engine.shelf import Shelf
 from driftline.errors import DriftlineError
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F64, I16, I64, F64x2, I64x2
+from driftline.kernels.arrays import F32, F64, I16, I64, F64x2, I64x2
+from driftline.kernels.calls import call_step
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.lowering import state_at
 from driftline.kernels.state import State
 from driftline.learners.base import Learner
-from driftline.learners.steps import LEARN, PREDICT, Steps, call_step
+from driftline.learners.steps import LEARN, NO_MEMO, PREDICT, Steps
 
 
 class LearnerFailedError(DriftlineError):
@@ -76,6 +77,7 @@ def advance(
     width: int,
     proba: F64,
     answers: Answers,
+    memo: F32,
 ) -> bool:
     """Run steps from the cursor. True if the last one run needs `report_concept`."""
     while cursor.position < len(steps.rows):
@@ -86,7 +88,7 @@ def advance(
         if progress.labels == 0:
             op &= LEARN
         if op:
-            call_step(cursor.step, addresses[model, 1], x[row][:width], steps.y[i], op, proba)
+            call_step(cursor.step, addresses[model, 1], x[row][:width], steps.y[i], op, proba, memo)
         if op & PREDICT:
             best = decide(proba, cursor.positive, cursor.threshold)
             answers.predicted[row], answers.probability[row] = best, proba[best]
@@ -117,7 +119,13 @@ class Lane:
         self.name, self.learner, self.column = name, learner, column
         self.baseline = decider is None
         self._schema, self._decider = schema, decider
-        self.models = Models(shelf, self.prefix(name), self._create, self._grow)
+        self.models = Models(
+            shelf,
+            self.prefix(name),
+            self._create,
+            self._grow,
+            ["engine.Progress", learner.type_name],
+        )
         self._like = Progress()
 
     @staticmethod
@@ -154,7 +162,7 @@ class Lane:
         answers = Answers(verdicts.predicted, verdicts.probability, verdicts.score)
         table = (visit.model_of_step, visit.steps, plan.x, visit.width, np.zeros(visit.classes))
         try:
-            while advance(cursor, self._like, addresses, *table, answers):
+            while advance(cursor, self._like, addresses, *table, answers, NO_MEMO):
                 verdicts.drifts += self._report(plan, visit, cursor.position - 1)
         except Exception as error:
             row = visit.steps.rows[min(cursor.position, len(visit.positions) - 1)]

@@ -9,8 +9,9 @@ import numpy as np
 from driftline.engine.plan import Visit
 from driftline.engine.shelf import Shelf
 from driftline.kernels.arrays import I64x2
-from driftline.kernels.envelope import seal, unseal, verify
-from driftline.kernels.state import State
+from driftline.storage import format1
+from driftline.storage.envelope import deserialize, format_version, serialize, verify
+from driftline.storage.states import StoredState, pack, restore
 
 States = tuple[Any, ...]
 
@@ -22,8 +23,8 @@ class Model:
         self.key, self.shape, self.states = key, shape, states
         self.addresses = [state.address for state in states]
 
-    def sealed(self) -> bytes:
-        return seal([self.key, self.shape, [state.pack() for state in self.states]])
+    def serialized(self) -> bytes:
+        return serialize([self.key, self.shape, [pack(state) for state in self.states]])
 
 
 class Models:
@@ -35,9 +36,10 @@ class Models:
         prefix: str,
         create: Callable[[], States],
         grow: Callable[[States, int, int], None],
+        layouts: list[str],
     ) -> None:
+        self._layouts = layouts
         self._shelf, self._prefix, self._create, self._grow = shelf, prefix, create, grow
-        self._types: list[type[State]] = [type(state) for state in create()]
         self._changed: set[int] = set()
         self._measured = (0, 0), 0
         self.resident: OrderedDict[int, Model] = OrderedDict()
@@ -56,7 +58,7 @@ class Models:
                 absent.append(number)
         while len(resident) + len(absent) > capacity:
             number, model = resident.popitem(last=False)
-            self._shelf.put(self._name(number), model.sealed())
+            self._shelf.put(self._name(number), model.serialized())
         for number in absent:
             resident[number] = self.find(number) or self._new(keys.get(number))
         addresses = []
@@ -78,10 +80,14 @@ class Models:
     def find(self, number: int) -> Model | None:
         if number in self.resident:
             return self.resident[number]
-        if (sealed := self._shelf.get(self._name(number))) is None:
+        if (serialized := self._shelf.get(self._name(number))) is None:
             return None
-        key, shape, packed = unseal(sealed, f"The stored model {self._name(number)}")
-        states = tuple(kind.unpack(one) for kind, one in zip(self._types, packed, strict=True))
+        is_first = format_version(serialized) == 1
+        kind = Any if is_first else tuple[str | None, list[int], list[StoredState]]
+        key, shape, packed = deserialize(serialized, f"The stored model {self._name(number)}", kind)
+        self._grow(states := self._create(), *shape)
+        for state, one, layout in zip(states, packed, self._layouts, strict=True):
+            restore(state, format1.state(one, layout) if is_first else one)
         return Model(key, tuple(shape), states)
 
     def changes(self) -> Iterator[tuple[str, bytes | None]]:
@@ -89,7 +95,7 @@ class Models:
         changed, self._changed = self._changed, set()
         for number in changed:
             name, model = self._name(number), self.resident.get(number)
-            yield name, model.sealed() if model else self._shelf.get(name)
+            yield name, model.serialized() if model else self._shelf.get(name)
 
     def _new(self, key: str | None) -> Model:
         self.count += 1

@@ -7,13 +7,16 @@ with every label. Its `events` are large, and are rewritten only when it has gro
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from driftline.engine.index import EARLY, REMEMBERED, WAITING, Index, rebuild
 from driftline.engine.shelf import Shelf
 from driftline.kernels.arrays import I16, I64, U8, Flags, grown
-from driftline.kernels.envelope import seal, unseal
 from driftline.kernels.state import State
+from driftline.storage import format1
+from driftline.storage.envelope import deserialize, serialize
+from driftline.storage.states import S, StoredState, pack, restore
 
 SEGMENT = 4096
 _ENTRY_FIELDS = ("numbers", "identities", "times", "closed_at", "labels", "statuses", "changed")
@@ -31,6 +34,12 @@ class Events(State):
     identities: I64
     times: I64
     with_payload: I64
+
+
+def reopen(state: S, packed: Any) -> S:
+    if isinstance(packed, dict):
+        return restore(state, format1.state(packed, f"engine.{type(state).__name__}"))
+    return restore(state, msgspec.msgpack.decode(msgspec.msgpack.encode(packed), type=StoredState))
 
 
 class Waiting:
@@ -77,7 +86,7 @@ class Waiting:
     def _store(self, segment: int, entries: I64) -> Iterator[tuple[str, bytes]]:
         index = self._index
         marks = Marks(**{name: getattr(index, name)[entries] for name in Marks._fields})
-        yield f"join/marks/{segment}", seal(marks.pack())
+        yield f"join/marks/{segment}", serialize(pack(marks))
         waiting = marks.numbers[marks.statuses >= WAITING]
         last, payloads = self._stored.get(segment, (-1, 0))
         if marks.numbers[-1] > last or 2 * len(waiting) < payloads:
@@ -87,16 +96,16 @@ class Waiting:
                 times=index.times[entries],
                 with_payload=waiting,
             )
-            content = [events.pack(), self._shelf.read_waiting(waiting.tolist())]
+            content = [pack(events), self._shelf.read_waiting(waiting.tolist())]
             self._stored[segment] = int(marks.numbers[-1]), len(waiting)
-            yield f"join/events/{segment}", seal(content)
+            yield f"join/events/{segment}", serialize(content)
 
     def _restore(self) -> None:
         index, names = self._index, self._shelf.names("join/marks/")
         for segment in sorted(int(name.rpartition("/")[2]) for name in names):
-            marks = Marks.unpack(self._take(f"join/marks/{segment}"))
+            marks = reopen(Marks(), self._take(f"join/marks/{segment}"))
             packed, payloads = self._take(f"join/events/{segment}")
-            events = Events.unpack(packed)
+            events = reopen(Events(), packed)
             self._stored[segment] = int(events.numbers[-1]), len(payloads)
             still = np.isin(events.with_payload, marks.numbers[marks.statuses >= WAITING])
             kept = np.array(payloads, object)[still].tolist()
@@ -112,7 +121,7 @@ class Waiting:
         self.make_room(len(index.numbers) - index.size)
 
     def _take(self, name: str) -> Any:
-        content = unseal(self._shelf.get(name) or b"", f"The stored {name}")
+        content = deserialize(self._shelf.get(name) or b"", f"The stored {name}")
         self._shelf.put(name, None)
         return content
 

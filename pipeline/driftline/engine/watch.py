@@ -54,7 +54,7 @@ def observe(
 class Watch:
     def __init__(self, schema: Schema, shelf: Shelf) -> None:
         self._schema, self._like = schema, Monitors()
-        self.models = Models(shelf, PREFIX, self._create, self._grow)
+        self.models = Models(shelf, PREFIX, self._create, self._grow, ["engine.Monitors"])
 
     def run(self, plan: Plan) -> Raised:
         raised: Raised = []

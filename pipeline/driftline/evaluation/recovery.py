@@ -152,7 +152,16 @@ def _test_then_train(learner: Learner[Any], streams: Streams, order: I64) -> Fla
         learner.grow(state, streams.categorical, stage.classes)
         if stage.classes:
             step = learner.compiled_step()
-            run_steps(step, state.address, x, width, stage.classes, stage.steps, proba)
+            run_steps(
+                step,
+                state.address,
+                x,
+                width,
+                stage.classes,
+                stage.steps,
+                proba,
+                np.zeros((size, 0), np.float32),
+            )
     return np.asarray((proba.argmax(axis=1) == y) & proba.any(axis=1))
 
 

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-import numba
-
 from driftline.errors import ConfigError, suggest
 from driftline.events.schema import MAX_FEATURES
 from driftline.kernels.arrays import F64, Flags
+from driftline.kernels.calls import python_step
 from driftline.kernels.numerics import normalise
 from driftline.kernels.state import State
 from driftline.learners.base import Learner
@@ -125,18 +124,11 @@ _GUESTS: WeakValueDictionary[int, _Guest] = WeakValueDictionary()
 class Handle(State):
     """Names a model in this process. River's models can be stored only by pickle, so never are."""
 
-    guest: int
+    handle: int
 
 
 def _step_guest(guest: int, x: F64, y: int, op: int, proba: F64) -> None:
     _GUESTS[guest].step(x, y, op, proba)
-
-
-@numba.njit  # type: ignore[untyped-decorator]
-def _call_python(handle: Handle, x: F64, y: int, op: int, proba: F64) -> None:
-    guest = handle.guest
-    with numba.objmode():
-        _step_guest(guest, x, y, op, proba)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -144,7 +136,7 @@ class RiverLearner(Learner[Handle]):
     """A River classifier under the engine's contract. Each model key gets a clone of it."""
 
     type_name = "river"
-    step = staticmethod(_call_python)
+    step = staticmethod(python_step(_step_guest))
 
     classifier: Any
 
@@ -155,12 +147,12 @@ class RiverLearner(Learner[Handle]):
     def new_state(self) -> Handle:
         self._guests.append(guest := _Guest(self.classifier.clone()))
         _GUESTS[id(guest)] = guest
-        return Handle(guest=id(guest))
+        return Handle(handle=id(guest))
 
     def grow(self, state: Handle, categorical: Flags, classes: int) -> None:
         if classes > 2 and not self.classifier._multiclass:
             raise ConfigError(f"River's {self.classifier} takes two classes, and there are more.")
-        _GUESTS[state.guest].grow(categorical.tolist())
+        _GUESTS[state.handle].grow(categorical.tolist())
 
 
 def river_learner(path: str, parameters: Mapping[str, Any]) -> RiverLearner:

@@ -1,13 +1,11 @@
-"""Named state that Python and kernels share, and the one piece of code that stores it."""
+"""Named state that Python and kernels share."""
 
 import ctypes
-from typing import Annotated, Any, ClassVar, Self, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hints
 
-import msgspec
 import numba
 import numpy as np
 
-from driftline.errors import StoredStateError
 from driftline.kernels.compiler import source_digest
 from driftline.kernels.lowering import Slot, StateType
 
@@ -16,12 +14,24 @@ _SCALARS: dict[type, tuple[Any, Any]] = {
     float: (ctypes.c_double, numba.float64),
     bool: (ctypes.c_bool, numba.boolean),
 }
+_SCRATCH, _OPTIONAL, _REQUIRED = object(), object(), object()
 
 
-class _Field:
+def scratch() -> Any:
+    """Marks a field that is not stored. A restored state has it as a new one of its shape does."""
+    return _SCRATCH
+
+
+def optional() -> Any:
+    """Marks a field that older stored states lack. They get it as a new one of their shape does."""
+    return _OPTIONAL
+
+
+class Field:
     """A field that only Python sees: anything that msgspec can store."""
 
     words = 0
+    default: Any = _REQUIRED
     numba_type: Any = None
 
     def __init__(self, name: str, hint: Any, word: int) -> None:
@@ -30,17 +40,19 @@ class _Field:
     def __set__(self, state: "State", value: Any) -> None:
         state.__dict__[self.name] = value
 
+    @property
+    def is_scratch(self) -> bool:
+        return self.default is _SCRATCH
+
+    @property
+    def has_default(self) -> bool:
+        return self.default is not _REQUIRED
+
     def blank(self) -> Any:
         return self.hint()
 
-    def pack(self, value: Any) -> Any:
-        return msgspec.to_builtins(value)
 
-    def unpack(self, packed: Any) -> Any:
-        return msgspec.convert(packed, self.hint)
-
-
-class _Scalar(_Field):
+class ScalarField(Field):
     words = 1
 
     def __init__(self, name: str, hint: Any, word: int) -> None:
@@ -53,16 +65,14 @@ class _Scalar(_Field):
     def __set__(self, state: "State", value: Any) -> None:
         self.c_type.from_address(state.address + 8 * self.word).value = value
 
-    def pack(self, value: Any) -> Any:
-        return value
 
-
-class _Array(_Field):
+class ArrayField(Field):
     def __init__(self, name: str, hint: Any, word: int) -> None:
         super().__init__(name, hint, word)
         _, dtype, self.ndim = get_args(hint)
         self.dtype, self.words = np.dtype(dtype), 1 + self.ndim
         self.numba_type = numba.types.Array(numba.from_dtype(self.dtype), self.ndim, "C")
+        self.dtype_name = self.dtype.str
         self.empty = np.zeros((0,) * self.ndim, dtype)
 
     def __set__(self, state: "State", value: Any) -> None:
@@ -75,14 +85,8 @@ class _Array(_Field):
     def blank(self) -> Any:
         return self.empty
 
-    def pack(self, value: Any) -> Any:
-        return value.shape, value.data
 
-    def unpack(self, packed: Any) -> Any:
-        return np.frombuffer(packed[1], self.dtype).reshape(packed[0]).copy()
-
-
-class _Nested(_Field):
+class NestedField(Field):
     words = 1
 
     def __init__(self, name: str, hint: Any, word: int) -> None:
@@ -95,25 +99,19 @@ class _Nested(_Field):
         state.header[self.word] = value.address
         super().__set__(state, value)
 
-    def pack(self, value: Any) -> Any:
-        return value.pack()
 
-    def unpack(self, packed: Any) -> Any:
-        return self.hint.unpack(packed)
-
-
-def _field(name: str, hint: Any, word: int) -> _Field:
+def _field(name: str, hint: Any, word: int) -> Field:
     if hint in _SCALARS:
-        return _Scalar(name, hint, word)
+        return ScalarField(name, hint, word)
     if get_origin(hint) is Annotated:
-        return _Array(name, hint, word)
+        return ArrayField(name, hint, word)
     if isinstance(hint, type) and issubclass(hint, State):
-        return _Nested(name, hint, word)
-    return _Field(name, hint, word)
+        return NestedField(name, hint, word)
+    return Field(name, hint, word)
 
 
 class State:
-    """Declare fields by annotation; they start as zero or empty.
+    """Declare fields by annotation; they start as zero or empty, or as a scalar's default.
 
     A kernel receives one pointer, however many fields there are. It reads and writes `int`,
     `float` and `bool` fields, the elements of arrays (see `arrays`), and nested states. Only
@@ -123,12 +121,13 @@ class State:
     >>> class Tally(State):
     ...     seen: int
     ...     totals: F64
-    >>> tally = Tally(seen=3, totals=np.ones(2))
-    >>> Tally.unpack(tally.pack()).seen
-    3
+    ...     rate: float = 0.5
+    ...     buffer: F64 = scratch()
+    >>> Tally(seen=3, totals=np.ones(2)).rate
+    0.5
     """
 
-    _fields: ClassVar[dict[str, _Field]]
+    _fields: ClassVar[dict[str, Field]]
     _words: ClassVar[int]
     _numba_type_: ClassVar[StateType]
 
@@ -137,6 +136,7 @@ class State:
         for name, hint in get_type_hints(cls, include_extras=True).items():
             if not name.startswith("_"):
                 field = cls._fields[name] = _field(name, hint, cls._words)
+                field.default = vars(cls).get(name, _REQUIRED)
                 cls._words += field.words
                 setattr(cls, name, field)
         slots = {n: Slot(f.word, f.numba_type) for n, f in cls._fields.items() if f.words}
@@ -148,32 +148,22 @@ class State:
         for name, field in self._fields.items():
             if name in values:
                 field.__set__(self, values.pop(name))
-            elif not isinstance(field, _Scalar):
+            elif not isinstance(field, ScalarField):
                 field.__set__(self, field.blank())
+            elif type(field.default) in _SCALARS:
+                field.__set__(self, field.default)
         if values:
             raise TypeError(f"{type(self).__name__} has no field {next(iter(values))}")
 
-    def __deepcopy__(self, _: object) -> Self:
-        return self.unpack(self.pack())
-
     def __reduce__(self) -> tuple[Any, ...]:
-        """Copy by content: the header holds addresses that mean nothing to another process."""
-        return type(self).unpack, (msgspec.msgpack.decode(msgspec.msgpack.encode(self.pack())),)
+        """Copy by content: the header holds addresses that mean nothing to another state."""
+        return type(self), (), {name: getattr(self, name) for name in self._fields}
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            setattr(self, name, value)
 
     @property
     def nbytes(self) -> int:
         """The memory that the arrays take."""
         return sum(getattr(getattr(self, name), "nbytes", 0) for name in self._fields)
-
-    def pack(self) -> dict[str, Any]:
-        """The fields as MessagePack types. Arrays are views: encode before the next change."""
-        return {name: field.pack(getattr(self, name)) for name, field in self._fields.items()}
-
-    @classmethod
-    def unpack(cls, packed: dict[str, Any]) -> Self:
-        if odd := packed.keys() ^ cls._fields.keys():
-            raise StoredStateError(
-                f"The stored {cls.__name__} differs in {', '.join(sorted(odd))}. "
-                "Open it with the version of Driftline that wrote it."
-            )
-        return cls(**{name: field.unpack(packed[name]) for name, field in cls._fields.items()})

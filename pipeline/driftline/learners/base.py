@@ -17,10 +17,13 @@ from driftline.events.rows import Coded, as_label
 from driftline.events.schema import Schema
 from driftline.events.tables import columns_of
 from driftline.events.values import Value
-from driftline.kernels.arrays import F64, F64x2, Flags
-from driftline.kernels.envelope import seal, unseal
+from driftline.kernels.arrays import F64, I64, F64x2, Flags
+from driftline.kernels.calls import step_address
 from driftline.kernels.state import State
-from driftline.learners.steps import LEARN, PREDICT, Stage, Steps, run_steps, stages, step_address
+from driftline.learners.steps import LEARN, NO_MEMO, PREDICT, Stage, Steps, run_steps, stages
+from driftline.storage import format1
+from driftline.storage.envelope import deserialize, format_version, serialize
+from driftline.storage.states import StoredState, pack, restore
 
 S = TypeVar("S", bound=State)
 
@@ -51,6 +54,14 @@ class Learner(ABC, Generic[S]):
     @abstractmethod
     def grow(self, state: S, categorical: Flags, classes: int) -> None:
         """Make room for more features or classes. Earlier ones keep their places."""
+
+    def memo_size(self, classes: int) -> int:
+        """How many numbers a prediction may leave for the step that learns its label."""
+        return 0
+
+    def keep_features(self, state: S, kept: I64) -> None:
+        """Keep only the features at these rising positions, and what was learned of them."""
+        raise NotImplementedError
 
     def describe(self, state: S, schema: Schema) -> Explanation:
         """What the model believes now. It changes nothing, and is called often."""
@@ -88,14 +99,14 @@ class Learner(ABC, Generic[S]):
         return list(self.schema.classes)
 
     def compiled_step(self) -> int:
-        return int(_compiled(self.step, type(self.state)))
+        return step_address(self.step, self.state._numba_type_)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
         features = self.schema.encode_one(x)
         code = -1 if (label := as_label(y)) is None else self.schema.class_code(label)
         self._reach(len(features), len(self.schema.classes))
         if code >= 0:
-            self.step(self.state, features, code, LEARN, np.empty(self._shape[1]))
+            self.step(self.state, features, code, LEARN, np.empty(self._shape[1]), NO_MEMO)
 
     def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Value, float]:
         return dict(zip(self.schema.classes, self._proba_one(x).tolist(), strict=True))
@@ -122,19 +133,26 @@ class Learner(ABC, Generic[S]):
         return self.describe(self.state, self.schema)
 
     def save(self, path: str | PathLike[str]) -> None:
-        content = _Saved(self.type_name, self.parameters, self.schema, self.state.pack())
+        content = _Saved(self.type_name, self.parameters, self.schema, pack(self.state))
         draft = Path(f"{path}.part")
-        draft.write_bytes(seal(content))
+        draft.write_bytes(serialize(content))
         draft.replace(path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        saved: _Saved = unseal(Path(path).read_bytes(), str(path), _Saved)
+        saved: _Saved = deserialize(Path(path).read_bytes(), str(path), _Saved)
         if saved.type != cls.type_name:
             raise StoredStateError(f"{path} holds a {saved.type} learner, not {cls.type_name}.")
         learner = cls(**saved.parameters)
-        learner.schema, learner.state = saved.schema, learner.state.unpack(saved.state)
-        learner._shape = len(saved.schema.features), len(saved.schema.classes)
+        learner.schema = saved.schema
+        learner._reach(len(saved.schema.features), len(saved.schema.classes))
+        if format_version(Path(path).read_bytes()) == 1:
+            restore(learner.state, format1.state(saved.state, saved.type))
+        else:
+            restore(
+                learner.state,
+                msgspec.msgpack.decode(msgspec.msgpack.encode(saved.state), type=StoredState),
+            )
         return learner
 
     def _reach(self, width: int, classes: int) -> None:
@@ -147,7 +165,7 @@ class Learner(ABC, Generic[S]):
         proba = np.zeros(self._shape[1])
         self._reach(len(features), len(proba))
         if len(proba):
-            self.step(self.state, features, -1, PREDICT, proba)
+            self.step(self.state, features, -1, PREDICT, proba, NO_MEMO)
         return proba
 
     def _run(self, rows: Any, labels: Sequence[Any] | None, op: int) -> F64x2:
@@ -169,7 +187,16 @@ class Learner(ABC, Generic[S]):
 
     def _run_stage(self, x: F64x2, stage: Stage, proba: F64x2) -> None:
         step, state = self.compiled_step(), self.state.address
-        run_steps(step, state, x, stage.width, stage.classes, stage.steps, proba)
+        run_steps(
+            step,
+            state,
+            x,
+            stage.width,
+            stage.classes,
+            stage.steps,
+            proba,
+            np.zeros((len(x), 0), np.float32),
+        )
 
     def _decide(self, proba: F64x2) -> list[Value | None]:
         if not proba.size:
@@ -182,10 +209,7 @@ class _Saved(msgspec.Struct):
     type: str
     parameters: dict[str, Any]
     schema: Schema
-    state: dict[str, Any]
-
-
-_compiled: Any = cache(step_address)
+    state: Any
 
 
 @cache

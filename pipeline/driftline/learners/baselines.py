@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from driftline.kernels.arrays import F64, Flags, grown
+from driftline.kernels.arrays import F32, F64, Flags, grown
 from driftline.kernels.compiler import kernel
 from driftline.kernels.numerics import copy_into, normalise
 from driftline.kernels.state import State
@@ -19,7 +19,7 @@ class ClassCounts(State):
 
 
 @kernel
-def repeat_last(state: LastLabel, x: F64, y: int, op: int, proba: F64) -> None:
+def repeat_last(state: LastLabel, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     if op & PREDICT:
         proba[:] = 0.0
         proba[state.label] = 1.0
@@ -28,7 +28,7 @@ def repeat_last(state: LastLabel, x: F64, y: int, op: int, proba: F64) -> None:
 
 
 @kernel
-def vote(state: ClassCounts, x: F64, y: int, op: int, proba: F64) -> None:
+def vote(state: ClassCounts, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     if op & PREDICT:
         copy_into(proba, state.counts)
         normalise(proba)

@@ -4,18 +4,16 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from driftline.kernels.arrays import I64, F64x2
+from driftline.kernels.arrays import I64, F32x2, F64x2
+from driftline.kernels.calls import call_step
 from driftline.kernels.compiler import kernel
-from driftline.kernels.state import State
 
 PREDICT = 1
 LEARN = 2
-
-_STEP_ARGUMENTS = (types.float64[::1], types.int64, types.int64, types.float64[::1])
+LATE = 4
+"""With `LEARN`: the row was predicted in an earlier step."""
+NO_MEMO = np.zeros(0, np.float32)
 
 
 class Steps(NamedTuple):
@@ -60,34 +58,19 @@ def stages(steps: Steps, widths: I64, width: int, classes: int) -> Iterator[Stag
         yield Stage(steps.take(slice(start, stop)), int(wide[start]), int(known[start]))
 
 
-def step_address(step: Any, state: type[State]) -> int:
-    """Compile a learner's step, and give the address that `call_step` takes."""
-    compiled = step.get_compile_result(types.none(state._numba_type_, *_STEP_ARGUMENTS))
-    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
-
-
-def _call_step(_: Any, step: Any, state: Any, x: Any, y: Any, op: Any, proba: Any) -> Any:
-    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        convention, takes = context.call_conv, (types.voidptr, *_STEP_ARGUMENTS)
-        pointer = convention.get_function_type(types.none, takes).as_pointer()
-        given = (builder.inttoptr(arguments[1], cgutils.voidptr_t), *arguments[2:])
-        function = builder.inttoptr(arguments[0], pointer)
-        status, _ = convention.call_function(builder, function, types.none, takes, given)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return context.get_dummy_value()
-
-    return types.none(types.int64, types.int64, *_STEP_ARGUMENTS), build
-
-
-call_step: Any = intrinsic(_call_step)
-"""In a kernel, call a step by address, so that one compiled loop serves every learner."""
-
-
 @kernel
 def run_steps(
-    step: int, state: int, x: F64x2, width: int, classes: int, steps: Steps, proba: F64x2
+    step: int,
+    state: int,
+    x: F64x2,
+    width: int,
+    classes: int,
+    steps: Steps,
+    proba: F64x2,
+    memos: F32x2,
 ) -> None:
     for i in range(len(steps.rows)):
         row = steps.rows[i]
-        call_step(step, state, x[row][:width], steps.y[i], steps.ops[i], proba[row][:classes])
+        y, op = steps.y[i], steps.ops[i]
+        memo = memos[row] if op == PREDICT or (op & LATE and proba[row].any()) else memos[row][:0]
+        call_step(step, state, x[row][:width], y, op, proba[row][:classes], memo)

@@ -229,7 +229,7 @@ class Input:
         from_end = self._config.kafka.get("auto.offset.reset") in ("latest", "largest", "end")
         for number in new:
             slot, rank = self._slots[number % self._slot_count], self.first_rank + number
-            first_start = self.count == 0 and slot.sealed_progress is None
+            first_start = self.count == 0 and slot.stored_progress is None
             fresh = Place(ends[number] if from_end and first_start else starts[number])
             place = slot.progress.inputs.get(rank, fresh)
             partition = Partition(

@@ -12,7 +12,7 @@ from driftline.engine.traffic import Traffic
 from driftline.events.rows import Coded, Column, Positions, Rows
 from driftline.events.values import LONGEST_TEXT
 from driftline.kernels.arrays import I64
-from driftline.kernels.envelope import seal, unseal
+from driftline.storage.envelope import deserialize, serialize
 from driftline.streaming.watermarks import Marks
 
 RECORD_BYTES = 900_000
@@ -70,9 +70,9 @@ def encode(batch: Batch, last: bool = True) -> Iterator[tuple[bytes, int]]:
     rows = batch.rows
     pieces = -(-rows.size * (len(rows.columns) + 4) // _RECORD_CELLS)
     if pieces <= 1 or rows.size == 1:
-        sealed = seal(_record(batch, last), _LEVEL)
-        if len(sealed) <= RECORD_BYTES or rows.size <= 1:
-            yield sealed, rows.size
+        serialized = serialize(_record(batch, last), _LEVEL)
+        if len(serialized) <= RECORD_BYTES or rows.size <= 1:
+            yield serialized, rows.size
             return
     step = -(-rows.size // max(pieces, 2))
     for start in range(0, rows.size, step):
@@ -82,9 +82,9 @@ def encode(batch: Batch, last: bool = True) -> Iterator[tuple[bytes, int]]:
         yield from encode(piece, last and start + step >= rows.size)
 
 
-def decode(sealed: bytes, what: str) -> tuple[Batch, bool]:
+def decode(serialized: bytes, what: str) -> tuple[Batch, bool]:
     """The batch, and whether it is the last of those that were written under its marks."""
-    record: _Record = unseal(sealed, what, _Record)
+    record: _Record = deserialize(serialized, what, _Record)
     rows = Rows(
         record.size,
         {

@@ -60,7 +60,7 @@ def reset_learner(config: Config, name: str) -> None:
     for slot in (read_slot(others, shard) for shard in shards):
         assert slot.engine is not None
         known.update(slot.engine.removed_learners)
-        if name in slot.engine.removed_learners and slot.sealed_progress:
+        if name in slot.engine.removed_learners and slot.stored_progress:
             slot.engine.forget(name)
             slot.write_snapshot(out)
             slot.write_progress(out)

@@ -210,7 +210,7 @@ class Session:
         return {
             number: slot
             for number, slot in self._slots.items()
-            if slot.sealed_progress is not None and last.get(number) == slot.sealed_progress
+            if slot.stored_progress is not None and last.get(number) == slot.stored_progress
         }
 
     def _read_state(

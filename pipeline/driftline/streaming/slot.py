@@ -17,8 +17,8 @@ from driftline.engine.lane import Lane
 from driftline.engine.plan import Plan, Verdicts
 from driftline.engine.shelf import Shelf
 from driftline.errors import ConfigError, StoredStateError
-from driftline.kernels.envelope import seal
 from driftline.monitoring.samples import LATENCY_BOUNDS
+from driftline.storage.envelope import serialize
 from driftline.streaming import log
 from driftline.streaming.outputs import Predictions, record_ids
 from driftline.streaming.stored import (
@@ -58,8 +58,8 @@ class Slot:
         self._started = time.monotonic()
         shelf = _shelf(folder)
         try:
-            self.sealed_progress, snapshot = self._parts.restore(state, shelf)
-            self.progress = open_progress(self.sealed_progress, snapshot, config)
+            self.stored_progress, snapshot = self._parts.restore(state, shelf)
+            self.progress = open_progress(self.stored_progress, snapshot, config)
             if snapshot and not shelf.names():
                 raise StoredStateError("The snapshot has lost its parts.")
             self.engine = self._restore_engine(shelf) if number < config.shards else None
@@ -68,7 +68,7 @@ class Slot:
         self.snapshot = snapshot or Snapshot()
         self.position = self.snapshot.log_offset
         # Even a slot with no input leaves word that it has begun: see `auto.offset.reset`.
-        self.changed = self.sealed_progress is None
+        self.changed = self.stored_progress is None
         self.restore_seconds: float | None = None
         self.watermarks = Watermarks(self.snapshot.marks, self.snapshot.labels_resumed_at)
         self.needs_snapshot = False
@@ -77,7 +77,7 @@ class Slot:
         """When it last took a record of the log."""
         self._work = self._snapshot_cost = 0.0
         self._snapshot_taken = self._started
-        if self.sealed_progress and self.engine:
+        if self.stored_progress and self.engine:
             self.progress.totals.restores += 1
             self.changed = True
             self.restore_seconds = time.monotonic() - self._started
@@ -151,7 +151,7 @@ class Slot:
         marks, resumed = dict(self.watermarks.known), self.watermarks.labels_resumed_at
         self.snapshot = Snapshot(self.position, marks, time.time(), size, resumed)
         self.needs_snapshot = False
-        out.send("state", seal(self.snapshot), SNAPSHOT, self.number)
+        out.send("state", serialize(self.snapshot), SNAPSHOT, self.number)
         self.progress.snapshot_offset, self.changed = self.position, True
         self.progress.totals.snapshots += 1
         self._snapshot_taken = time.monotonic()
@@ -159,8 +159,8 @@ class Slot:
 
     def write_progress(self, out: Transactions) -> None:
         self.progress.commits += 1
-        self.sealed_progress, self.changed = seal(self.progress), False
-        out.send("state", self.sealed_progress, PROGRESS, self.number)
+        self.stored_progress, self.changed = serialize(self.progress), False
+        out.send("state", self.stored_progress, PROGRESS, self.number)
 
     def _process(self, batch: log.Batch, last: bool) -> Iterator[Outcome]:
         assert self.engine is not None

@@ -15,8 +15,8 @@ from driftline.config import Config, Decision, Labels, LearnerSpec
 from driftline.engine.shelf import Shelf
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.values import class_name
-from driftline.kernels.envelope import unseal
 from driftline.monitoring.samples import Totals
+from driftline.storage.envelope import deserialize
 from driftline.streaming.log import RECORD_BYTES
 from driftline.streaming.watermarks import LABELS_RANK, Mark
 
@@ -132,7 +132,7 @@ class Parts:
     def restore(
         self, messages: Iterable[Message], shelf: Shelf
     ) -> tuple[bytes | None, Snapshot | None]:
-        """Put the latest of each part on the shelf. Gives the sealed progress, and the snapshot.
+        """Put the latest of each part on the shelf. Gives the stored progress, and the snapshot.
 
         Compaction may have taken some pieces of an older version, but a newer one then follows.
         """
@@ -157,13 +157,15 @@ class Parts:
                     shelf.put(name, b"".join(pieces))
                 if count > 1:
                     self._pieces[name] = count
-        sealed = plain.get(SNAPSHOT)
-        return plain.get(PROGRESS), unseal(sealed, "The snapshot", Snapshot) if sealed else None
+        last = plain.get(SNAPSHOT)
+        return plain.get(PROGRESS), deserialize(last, "The snapshot", Snapshot) if last else None
 
 
-def open_progress(sealed: bytes | None, snapshot: Snapshot | None, config: Config) -> Progress:
+def open_progress(serialized: bytes | None, snapshot: Snapshot | None, config: Config) -> Progress:
     progress: Progress = (
-        unseal(sealed, "The progress record", Progress) if sealed else Progress(identity(config))
+        deserialize(serialized, "The progress record", Progress)
+        if serialized
+        else Progress(identity(config))
     )
     if progress.snapshot_offset != (snapshot and snapshot.log_offset):
         raise StoredStateError("The snapshot and the progress record do not belong together.")

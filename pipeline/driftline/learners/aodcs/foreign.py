@@ -8,7 +8,7 @@ import numpy as np
 from driftline.kernels.arrays import I32, F64x2, Flags
 from driftline.learners.aodcs.pool import Pool, learn, share_votes, step
 from driftline.learners.aodcs.selection import MAJORITY_VOTE, select
-from driftline.learners.steps import LEARN, PREDICT, Steps
+from driftline.learners.steps import LEARN, NO_MEMO, PREDICT, Steps
 
 _BLOCK = 2048
 _MOST_CATEGORIES = 64
@@ -72,7 +72,7 @@ class ForeignExperts:
             block, steps = steps.take(slice(stop)), steps.take(slice(stop, None))
             if pool.chunk.seen < len(pool.chunk.labels):
                 for row, op, y in zip(*block, strict=True):
-                    step(pool, x[row], y, op, proba[row])
+                    step(pool, x[row], y, op, proba[row], NO_MEMO)
             else:
                 self._run_between_fits(pool, x, block, proba)
             for seat in np.flatnonzero(pool.fitted_at == pool.chunk.seen):

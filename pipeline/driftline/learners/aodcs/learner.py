@@ -10,7 +10,7 @@ from msgspec import Meta
 from driftline.drift.explanation import Explanation
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F64, F64x2, Flags, grown
+from driftline.kernels.arrays import F32, F64, F64x2, Flags, grown
 from driftline.learners.aodcs.chunk import UNBINNED, grow_chunk, new_chunk
 from driftline.learners.aodcs.foreign import ForeignExperts
 from driftline.learners.aodcs.forest import grow_forest, new_forest
@@ -133,7 +133,7 @@ class AoDcs(Learner[Pool]):
             self._foreign = ForeignExperts(self.base)
             self.__dict__["step"] = self._foreign_step
 
-    def _foreign_step(self, state: Pool, x: F64, y: int, op: int, proba: F64) -> None:
+    def _foreign_step(self, state: Pool, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
         steps = Steps(np.array([0]), np.array([op]), np.array([y]))
         self._foreign.run(state, x[None], steps, proba[None])
 

@@ -1,6 +1,6 @@
 """The ensemble's state, and its step."""
 
-from driftline.kernels.arrays import F64, I32, I64, F64x3, I32x2
+from driftline.kernels.arrays import F32, F64, I32, I64, F64x3, I32x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
 from driftline.learners.aodcs.chunk import Chunk, append, cut_bins
@@ -101,7 +101,7 @@ def share_votes(pool: Pool, chosen: int, proba: F64) -> None:
 
 
 @kernel
-def step(pool: Pool, x: F64, y: int, op: int, proba: F64) -> None:
+def step(pool: Pool, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     find_leaves(pool.forest, pool.seats, x, pool.evaluation.votes)
     chosen = select(pool.evaluation, pool.chunk, x, pool.seats, pool.draft)
     if op & PREDICT:

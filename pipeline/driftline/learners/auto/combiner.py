@@ -11,9 +11,9 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, F32x2
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import LANES, load, root, splat, store, total
 from driftline.kernels.state import State
 from driftline.learners.auto.softmax import quick_softmax
-from driftline.learners.parts.lanes import LANES, load, root, splat, store, total
 
 _PRIOR = 0.02
 """The variance of a weight before any label."""

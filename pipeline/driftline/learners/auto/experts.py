@@ -7,6 +7,7 @@ import numpy as np
 from driftline.kernels.arrays import F64, F32x2, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax
+from driftline.kernels.simd import LANES, splat, store
 from driftline.kernels.state import State
 from driftline.learners.auto.forest import Forest, learn_forest, new_forest, predict_forest
 from driftline.learners.auto.growing import Grower, new_grower
@@ -24,7 +25,6 @@ from driftline.learners.auto.nearby import Nearby, ask_nearby, weigh_features
 from driftline.learners.auto.network import Network, learn_network, predict_network
 from driftline.learners.auto.room import fitted, room_for
 from driftline.learners.auto.taming import observe_tame, review, review_is_due
-from driftline.learners.parts.lanes import LANES, splat, store
 from driftline.learners.parts.neighbours import fetch
 from driftline.learners.parts.scaling import Scaler
 
@@ -35,16 +35,14 @@ class Expert(NamedTuple):
     """Before any label. It is zero for those that are of use only when labels come at once."""
     floor: float
     """The probability that is spread over all classes, so that no expert has a veto."""
-    steady: bool = False
-    """Whether it owes little to the very latest labels."""
 
 
 EXPERTS = (
-    Expert("slow_linear", 0.2, 0.002, steady=True),
+    Expert("slow_linear", 0.2, 0.002),
     Expert("fast_linear", 0.0, 0.002),
-    Expert("network", 0.2, 0.002, steady=True),
-    Expert("long_forest", 0.18, 0.002, steady=True),
-    Expert("current_forest", 0.18, 0.002, steady=True),
+    Expert("network", 0.2, 0.002),
+    Expert("long_forest", 0.18, 0.002),
+    Expert("current_forest", 0.18, 0.002),
     Expert("short_forest", 0.1, 0.002),
     Expert("neighbours", 0.1, 0.02),
     Expert("nearest", 0.12, 0.02),
@@ -52,7 +50,7 @@ EXPERTS = (
     Expert("last_label", 0.0, 0.05),
     Expert("next_label", 0.0, 0.01),
     Expert("recent_mix", 0.0, 0.05),
-    Expert("class_mix", 0.0, 0.002, steady=True),
+    Expert("class_mix", 0.0, 0.002),
 )
 (
     _SLOW_LINEAR,
@@ -143,25 +141,17 @@ def run_models(experts: Experts, x: F64) -> None:
 
 
 @kernel
-def vote_steadily(experts: Experts) -> None:
-    """Fill `votes` with those of the steady experts alone, after `run_models`."""
-    votes = experts.votes
+def vote(experts: Experts, x: F64) -> None:
+    """Fill `votes`, after `run_models`."""
+    votes, nearby, mix = experts.votes, experts.nearby, experts.memory.mix
+    ask_nearby(nearby, experts.memory, experts.scaler, x)
     for c in range(len(votes)):
         store(votes, c * LANES, splat(0))
         votes[c, _SLOW_LINEAR] = experts.slow_linear.proba[c]
         votes[c, _NETWORK] = experts.network.proba[c]
         votes[c, _LONG_FOREST] = experts.long_forest.proba[c]
         votes[c, _CURRENT_FOREST] = experts.current_forest.proba[c]
-        votes[c, _CLASS_MIX] = experts.memory.mix[c]
-
-
-@kernel
-def vote(experts: Experts, x: F64) -> None:
-    """Fill `votes`, after `run_models`."""
-    votes, nearby, mix = experts.votes, experts.nearby, experts.memory.mix
-    vote_steadily(experts)
-    ask_nearby(nearby, experts.memory, experts.scaler, x)
-    for c in range(len(votes)):
+        votes[c, _CLASS_MIX] = mix[c]
         votes[c, _FAST_LINEAR] = experts.fast_linear.proba[c]
         votes[c, _SHORT_FOREST] = experts.short_forest.proba[c]
         votes[c, _NEIGHBOURS] = nearby.broad[c]

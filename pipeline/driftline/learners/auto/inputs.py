@@ -8,9 +8,9 @@ from driftline.events.schema import MAX_CODES
 from driftline.kernels.arrays import F32, F64, I16, I32, Flags, grown
 from driftline.kernels.compiler import kernel
 from driftline.kernels.numerics import mix
+from driftline.kernels.simd import whole_lanes
 from driftline.kernels.state import State
 from driftline.learners.auto.taming import Taming, is_sentinel, rank_score
-from driftline.learners.parts.lanes import whole_lanes
 from driftline.learners.parts.scaling import Scaler, standard
 
 _TOKENS = 1200

@@ -8,9 +8,10 @@ from msgspec import Meta
 
 from driftline.drift.explanation import Explanation
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F64, F32x2, Flags
-from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import argmax
+from driftline.kernels.arrays import F32, F64, F32x2, Flags
+from driftline.kernels.compiler import kernel
+from driftline.kernels.numerics import copy_into
+from driftline.kernels.simd import LANES, splat, store
 from driftline.kernels.state import State
 from driftline.learners.auto.combiner import (
     Combiner,
@@ -27,93 +28,65 @@ from driftline.learners.auto.experts import (
     run_models,
     teach,
     vote,
-    vote_steadily,
 )
 from driftline.learners.auto.explaining import explain_experts
-from driftline.learners.auto.pending import Pending, expected_delay, hold, release
-from driftline.learners.auto.tickets import key_of, new_tickets
 from driftline.learners.base import Learner
-from driftline.learners.parts.lanes import load, splat, store
-from driftline.learners.steps import LEARN, PREDICT
+from driftline.learners.steps import LATE, LEARN, PREDICT
 
-_WANDER = 3e-4
-_LATE_TRUST, _LATE_WANDER = 0.4, 1e-5
-"""Late labels come in runs of like mistakes. Chasing those would fit a moment that is over."""
-_LONG_DELAY = 5000
-"""Past so many labels, the sample of predictions is too thin to learn from alone."""
-_STEADY_SHARE = sum(expert.weight for expert in EXPERTS if expert.steady)
+_PROCESS_NOISE = 3e-4
+_LATE_WEIGHT, _LATE_PROCESS_NOISE = 0.4, 1e-5
+"""Late labels come in runs of similar errors. Following those would fit a moment that is over."""
+_MEMO_HEADER, _EXACT = 3, 2**24
+"""The number of classes, and of labels learned in two parts that float32 holds. Votes follow."""
+_EXPERT_COUNT = len(EXPERTS)
 
 
 class AutoState(State):
     experts: Experts
     combiner: Combiner
-    understudy: Combiner
-    """It weighs the steady experts alone, on the labels that `pending` had no room for."""
-    pending: Pending
 
 
 @kernel
-def step(state: AutoState, x: F64, y: int, op: int, proba: F64) -> None:
-    experts, pending, combiner = state.experts, state.pending, state.combiner
-    learned, key = experts.memory.seen, key_of(x)
-    # With no prediction waiting, a label is not late: it is scored against the votes of now.
-    prompt = (op & LEARN) != 0 and not pending.waiting
+def step(state: AutoState, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
+    experts = state.experts
+    learned, votes = experts.memory.seen, experts.votes
     run_models(experts, x)
-    if learned and (prompt or op & PREDICT):
+    if learned and not op & LATE:
         vote(experts, x)
-        to_opinions(combiner, experts.votes)
+        to_opinions(state.combiner, votes)
     if op & PREDICT:
-        combine(combiner, experts.votes, proba)
-        hold(pending, key, experts.votes, learned, _appeal(proba, experts.memory.mix))
+        combine(state.combiner, votes, proba)
+    if op == PREDICT and len(memo):
+        memo[0], memo[1], memo[2] = len(votes), learned % _EXACT, learned // _EXACT
+        for c in range(len(votes)):
+            copy_into(memo[_MEMO_HEADER + c * _EXPERT_COUNT :], votes[c][:_EXPERT_COUNT])
     if op & LEARN:
-        slot = release(pending, key, learned)
-        if prompt:
-            _score(state, experts.votes, learned, y)
-        elif slot >= 0:
-            _score(state, pending.opinions[slot][: pending.classes[slot]], pending.held_at[slot], y)
-        elif expected_delay(pending, learned) > _LONG_DELAY:
-            _score_in_hindsight(state, y)
+        if not op & LATE:
+            _learn_weights(state, votes, 1.0, _PROCESS_NOISE, y)
+        elif len(memo):
+            _learn_from_memo(state, memo, y)
         teach(experts, x, y)
 
 
 @kernel
-def _score(state: AutoState, opinions: F32x2, held_at: int, y: int) -> None:
-    """Learn from opinions that were given after `held_at` labels, if they could have been right."""
-    memory = state.experts.memory
-    if y < len(opinions) and len(opinions) > 1 and memory.mix[y] > 0:
-        trust, wander = 1.0, _WANDER
-        if held_at < memory.seen:
-            # What the experts said when they had learned little tells little of them now.
-            trust, wander = _LATE_TRUST * held_at / memory.seen, _LATE_WANDER
-        learn_weights(state.combiner, opinions, y, trust, wander)
-        learn_succession(state.experts, opinions, y)
+def _learn_from_memo(state: AutoState, memo: F32, y: int) -> None:
+    votes, learned = state.experts.votes[: int(memo[0])], state.experts.memory.seen
+    for c in range(len(votes)):
+        store(votes, c * LANES, splat(0))
+        copy_into(votes[c], memo[_MEMO_HEADER + c * _EXPERT_COUNT :][:_EXPERT_COUNT])
+    weight, noise = 1.0, _PROCESS_NOISE
+    if memo[1] != learned % _EXACT or memo[2] != learned // _EXACT:
+        # What the experts said when they had learned little says little about them now.
+        weight, noise = _LATE_WEIGHT * (memo[1] + memo[2] * _EXACT) / learned, _LATE_PROCESS_NOISE
+    _learn_weights(state, votes, weight, noise, y)
 
 
 @kernel
-def _score_in_hindsight(state: AutoState, y: int) -> None:
-    """Learn from a label whose prediction was not kept, by what the steady experts say now.
-
-    Under a delay of millions of events that is nearly every label. The combiner's weights move as
-    the understudy's do, and its own sample corrects what hindsight flatters.
-    """
-    experts, understudy, weights = state.experts, state.understudy, state.combiner.weights
-    if len(experts.votes) > 1 and experts.memory.mix[y] > 0:
-        vote_steadily(experts)
-        to_opinions(understudy, experts.votes)
-        before = load(understudy.weights, 0)
-        learn_weights(understudy, experts.votes, y, _LATE_TRUST, _LATE_WANDER)
-        moved = (load(understudy.weights, 0) - before) * splat(_STEADY_SHARE)
-        store(weights, 0, load(weights, 0) + moved)
-
-
-@inlined
-def _appeal(proba: F64, mix: F64) -> float:
-    """Above one for a row that may be of a rare class, which a thin sample would else lack.
-
-    Choosing by the prediction, and never by the label, leaves the combiner calibrated.
-    """
-    commonest = argmax(mix)
-    return 0.5 + 0.5 * (1 - proba[commonest]) / (1.001 - mix[commonest])  # type: ignore[no-any-return]
+def _learn_weights(state: AutoState, votes: F32x2, weight: float, noise: float, y: int) -> None:
+    """Only from votes that could have been right: the class was known when they were given."""
+    if y < len(votes) and len(votes) > 1 and state.experts.memory.mix[y] > 0:
+        learn_weights(state.combiner, votes, y, weight, noise)
+        learn_succession(state.experts, votes, y)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -147,16 +120,16 @@ class Auto(Learner[AutoState]):
     def new_state(self) -> AutoState:
         floors = [expert.floor for expert in EXPERTS]
         return AutoState(
-            pending=Pending(tickets=new_tickets()),
             experts=new_experts(self.memory, self.trees, self.seed),
             combiner=new_combiner([e.weight for e in EXPERTS], floors),
-            understudy=new_combiner([e.weight * e.steady / _STEADY_SHARE for e in EXPERTS], floors),
         )
 
     def grow(self, state: AutoState, categorical: Flags, classes: int) -> None:
         state.experts.grow(categorical, classes)
-        state.pending.grow(classes)
-        state.combiner.proba, state.understudy.proba = np.zeros((2, classes))
+        state.combiner.proba = np.zeros(classes)
+
+    def memo_size(self, classes: int) -> int:
+        return _MEMO_HEADER + classes * _EXPERT_COUNT
 
     def describe(self, state: AutoState, schema: Schema) -> Explanation:
         explanation = explain_experts(state.experts, schema)

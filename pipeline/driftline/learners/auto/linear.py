@@ -8,11 +8,11 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import LANES, load, splat, store, total
 from driftline.kernels.state import State
 from driftline.learners.auto.inputs import Inputs
 from driftline.learners.auto.room import fitted, room_for
 from driftline.learners.auto.softmax import quick_softmax
-from driftline.learners.parts.lanes import LANES, load, splat, store, total
 
 _BLOCK = 2 * LANES
 """Covariance is kept within blocks of so many features, which keeps the cost linear."""

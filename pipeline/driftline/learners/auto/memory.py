@@ -10,8 +10,8 @@ from driftline.drift.adwin import ROSE, Adwin, adwin_mean, adwin_update, adwin_w
 from driftline.kernels.arrays import F32, F64, I64, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, uniform
+from driftline.kernels.simd import LANES, whole_lanes
 from driftline.kernels.state import State
-from driftline.learners.parts.lanes import LANES, whole_lanes
 from driftline.learners.parts.neighbours import Examples, new_examples, put
 
 _MIX_HORIZON = 5000

@@ -8,9 +8,9 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64
 from driftline.kernels.compiler import kernel
+from driftline.kernels.simd import LANES, least, load, smallest, splat, store, where_up_to
 from driftline.kernels.state import State
 from driftline.learners.auto.memory import Memory
-from driftline.learners.parts.lanes import LANES, least, load, smallest, splat, store, where_up_to
 from driftline.learners.parts.neighbours import measure
 from driftline.learners.parts.scaling import Scaler
 

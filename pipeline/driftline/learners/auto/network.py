@@ -13,12 +13,12 @@ from driftline.events.schema import MAX_FEATURES
 from driftline.kernels.arrays import F32, F64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import mix
+from driftline.kernels.simd import LANES, load, most, splat, store, total, where_up_to
 from driftline.kernels.state import State
 from driftline.learners.auto.inputs import Inputs
 from driftline.learners.auto.linear import NEGLIGIBLE
 from driftline.learners.auto.room import fitted
 from driftline.learners.auto.softmax import quick_softmax
-from driftline.learners.parts.lanes import LANES, load, most, splat, store, total, where_up_to
 
 _UNITS = 64
 _TOKEN_UNITS = 32

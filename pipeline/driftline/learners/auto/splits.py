@@ -11,8 +11,7 @@ import numpy as np
 from driftline.kernels.arrays import F32, F64, I16, I32, I64, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, uniform
-from driftline.kernels.state import State
-from driftline.learners.parts.lanes import (
+from driftline.kernels.simd import (
     LANES,
     load,
     lowest_bit,
@@ -23,6 +22,7 @@ from driftline.learners.parts.lanes import (
     up_to,
     where_up_to,
 )
+from driftline.kernels.state import State
 from driftline.learners.parts.neighbours import Examples
 
 ANY_NUMBER = float(np.finfo(np.float32).max)

@@ -12,8 +12,8 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import LANES, least, load, most, splat, total
 from driftline.kernels.state import State
-from driftline.learners.parts.lanes import LANES, least, load, most, splat, total
 from driftline.learners.parts.neighbours import Examples
 from driftline.learners.parts.scaling import Scaler, observe
 

@@ -2,7 +2,7 @@
 
 import math
 
-from driftline.kernels.arrays import F64
+from driftline.kernels.arrays import F32, F64
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, copy_into, uniform
 from driftline.learners.flora.contexts import (
@@ -38,7 +38,7 @@ MOST_SEARCH_CREDIT = 1000.0
 
 
 @kernel
-def step(model: Model, x: F64, y: int, op: int, proba: F64) -> None:
+def step(model: Model, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     _read(model, x)
     vote(model, model.belief)
     if op & PREDICT:
@@ -49,7 +49,7 @@ def step(model: Model, x: F64, y: int, op: int, proba: F64) -> None:
 
 
 @kernel
-def step_as_published(model: Model, x: F64, y: int, op: int, proba: F64) -> None:
+def step_as_published(model: Model, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     _read(model, x)
     predict_as_published(model, model.belief)
     if op & PREDICT:

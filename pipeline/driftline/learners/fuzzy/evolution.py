@@ -2,9 +2,10 @@
 
 import math
 
-from driftline.kernels.arrays import F64, F64x2
+from driftline.kernels.arrays import F32, F64, F64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, copy_into, normalise, uniform
+from driftline.kernels.simd import LANES
 from driftline.kernels.state import State
 from driftline.learners.fuzzy.patterns import (
     AVERAGE,
@@ -30,7 +31,6 @@ from driftline.learners.fuzzy.trials import (
     fill_term,
     improvement,
 )
-from driftline.learners.parts.lanes import LANES
 from driftline.learners.parts.scaling import Scaler, observe
 from driftline.learners.steps import LEARN, PREDICT
 
@@ -243,7 +243,7 @@ def _predict(forest: Forest, x: F64, proba: F64) -> None:
 
 
 @kernel
-def forest_step(forest: Forest, x: F64, y: int, op: int, proba: F64) -> None:
+def forest_step(forest: Forest, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     if op & PREDICT:
         _predict(forest, x, proba)
     if not op & LEARN:

@@ -11,6 +11,7 @@ from driftline.events.schema import Schema
 from driftline.events.values import as_text
 from driftline.kernels.arrays import Flags, grown
 from driftline.kernels.numerics import Random
+from driftline.kernels.simd import LANES
 from driftline.learners.base import Learner
 from driftline.learners.fuzzy.evolution import Forest, Move, forest_step
 from driftline.learners.fuzzy.patterns import (
@@ -23,7 +24,6 @@ from driftline.learners.fuzzy.patterns import (
     Patterns,
 )
 from driftline.learners.fuzzy.trials import Trials
-from driftline.learners.parts.lanes import LANES
 from driftline.learners.parts.scaling import Scaler
 from driftline.learners.parts.tables import extended
 from driftline.learners.parts.wording import importance, number

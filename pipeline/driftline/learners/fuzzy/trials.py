@@ -7,6 +7,7 @@ import math
 
 from driftline.kernels.arrays import F32, F64, I64, F32x2, F64x2
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import LANES, least, load, most, splat, store, total
 from driftline.kernels.state import State
 from driftline.learners.fuzzy.patterns import (
     CONSTANT,
@@ -19,7 +20,6 @@ from driftline.learners.fuzzy.patterns import (
     is_operator,
     membership,
 )
-from driftline.learners.parts.lanes import LANES, least, load, most, splat, store, total
 
 
 class Trials(State):

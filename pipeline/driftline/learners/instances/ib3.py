@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from driftline.kernels.arrays import F64, Flags, grown
+from driftline.kernels.arrays import F32, F64, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, wilson
 from driftline.kernels.state import State
@@ -127,7 +127,7 @@ def _predict(cases: Cases, slot: int, proba: F64) -> None:
 
 
 @kernel
-def step(cases: Cases, x: F64, y: int, op: int, proba: F64) -> None:
+def step(cases: Cases, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     examples = cases.examples
     measure(examples, cases.scaler, x)
     judge = _nearest(cases, True)

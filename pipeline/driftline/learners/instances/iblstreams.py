@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from driftline.kernels.arrays import F64, I32, U8, Flags
+from driftline.kernels.arrays import F32, F64, I32, U8, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, argmax, copy_into, normalise
 from driftline.kernels.state import State
@@ -125,7 +125,7 @@ def _share_to_purge(state: Neighbourhood, missed: bool) -> float:
 
 
 @kernel
-def step(state: Neighbourhood, x: F64, y: int, op: int, proba: F64) -> None:
+def step(state: Neighbourhood, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     base = state.base
     measure(base.examples, base.scaler, x)
     narrow(base.examples, NEIGHBOURHOOD + _SPARE if op & LEARN else state.k, base.stripes)

@@ -4,8 +4,8 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import LANES, least, load, splat, total, where_up_to
 from driftline.learners.mrl.window import Window, neighbour_label
-from driftline.learners.parts.lanes import LANES, least, load, splat, total, where_up_to
 from driftline.learners.parts.neighbours import MISMATCH
 from driftline.learners.parts.scaling import Scaler
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftline.kernels.arrays import F64
+from driftline.kernels.arrays import F32, F64
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, normalise
 from driftline.learners.mrl.change import observe_change, observe_label
@@ -62,7 +62,7 @@ def _learn(memory: Memory, x: F64, y: int) -> None:
 
 
 @kernel
-def step(memory: Memory, x: F64, y: int, op: int, proba: F64) -> None:
+def step(memory: Memory, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     small, large, blend = memory.small, memory.large, memory.blend
     vote(small, memory.scaler, x, memory.seen)
     vote(large, memory.scaler, x, memory.seen)

@@ -4,8 +4,8 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, I64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import whole_lanes
 from driftline.kernels.state import State
-from driftline.learners.parts.lanes import whole_lanes
 from driftline.learners.parts.neighbours import Examples, measure, new_examples, put
 from driftline.learners.parts.scaling import Scaler
 from driftline.learners.parts.vicinity import gather, new_stripes

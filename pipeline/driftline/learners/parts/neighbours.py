@@ -12,8 +12,7 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, I32, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.state import State
-from driftline.learners.parts.lanes import (
+from driftline.kernels.simd import (
     LANES,
     least,
     load,
@@ -25,6 +24,7 @@ from driftline.learners.parts.lanes import (
     where_up_to,
     whole_lanes,
 )
+from driftline.kernels.state import State
 from driftline.learners.parts.scaling import Scaler
 from driftline.learners.parts.tables import extended
 

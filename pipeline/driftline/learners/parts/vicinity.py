@@ -5,7 +5,7 @@ import numpy as np
 from driftline.kernels.arrays import F32
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import popcount
-from driftline.learners.parts.lanes import (
+from driftline.kernels.simd import (
     LANES,
     least,
     load,

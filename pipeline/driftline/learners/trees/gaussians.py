@@ -6,8 +6,8 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, I64, F32x3, F64x2, F64x3
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import LANES, least, load, splat, total, whole_lanes
 from driftline.kernels.state import State
-from driftline.learners.parts.lanes import LANES, least, load, splat, total, whole_lanes
 
 _LEAST_INHERITED, _MOST_INHERITED = 8.0, 256.0
 """Bounds on how many examples of a class a parent's distribution is worth to a new leaf."""

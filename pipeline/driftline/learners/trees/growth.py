@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from driftline.drift.adwin import ROSE, adwin_update, new_adwin
-from driftline.kernels.arrays import F64, I64, Flags
+from driftline.kernels.arrays import F32, F64, I64, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
@@ -261,7 +261,7 @@ def _serving_node(tree: Tree, x: F64, last: int) -> int:
 
 
 @kernel
-def tree_step(tree: Tree, x: F64, y: int, op: int, proba: F64) -> None:
+def tree_step(tree: Tree, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     """The heavy kernels are all called from here: each level of calls compiles them once more."""
     nodes, leaves, path, side_path = tree.nodes, tree.leaves, tree.path, tree.alternate_path
     last = descend(nodes, widened(ROOT), x, path)

@@ -20,29 +20,33 @@ _HEADER = len(_MAGIC) + 1
 
 @lru_cache(maxsize=8)
 def _compressor(level: int, thread: int) -> zstandard.ZstdCompressor:
-    """Setting one up costs as much as sealing a small model, and threads cannot share one."""
+    """Setting one up costs as much as serializing a small model, and threads cannot share one."""
     return zstandard.ZstdCompressor(level=level, write_checksum=True)
 
 
-def seal(content: Any, level: int = -1) -> bytes:
+def serialize(content: Any, level: int = -1) -> bytes:
     """A lower `level` is quicker, and compresses less."""
     compressor = _compressor(level, threading.get_ident())
     return _MAGIC + bytes([FORMAT_VERSION]) + compressor.compress(msgspec.msgpack.encode(content))
 
 
-def unseal(sealed: bytes, what: str, shape: Any = Any) -> Any:
-    """Open `sealed` as the type `shape`. `what` names it in an error."""
+def deserialize(serialized: bytes, what: str, shape: Any = Any) -> Any:
+    """Open `serialized` as the type `shape`. `what` names it in an error."""
     try:
-        return msgspec.msgpack.decode(verify(sealed, what), type=shape)
+        return msgspec.msgpack.decode(verify(serialized, what), type=shape)
     except msgspec.DecodeError as error:
         raise StoredStateError(f"{what} is corrupt: {error}.") from error
 
 
-def verify(sealed: bytes, what: str) -> bytes:
+def format_version(serialized: bytes) -> int:
+    return serialized[_HEADER - 1] if len(serialized) >= _HEADER else FORMAT_VERSION
+
+
+def verify(serialized: bytes, what: str) -> bytes:
     """The MessagePack inside, once the version and the checksum have passed."""
-    if len(sealed) <= _HEADER or not sealed.startswith(_MAGIC):
+    if len(serialized) <= _HEADER or not serialized.startswith(_MAGIC):
         raise StoredStateError(f"{what} was not written by Driftline.")
-    if (version := sealed[_HEADER - 1]) > FORMAT_VERSION:
+    if (version := format_version(serialized)) > FORMAT_VERSION:
         raise StoredStateError(
             f"{what} has format version {version}, and this Driftline reads up to "
             f"{FORMAT_VERSION}. Upgrade Driftline."
@@ -50,7 +54,7 @@ def verify(sealed: bytes, what: str) -> bytes:
     # A streaming decompressor does not allocate on the word of a damaged size field.
     frame = zstandard.ZstdDecompressor().decompressobj()
     try:
-        content = frame.decompress(memoryview(sealed)[_HEADER:])
+        content = frame.decompress(memoryview(serialized)[_HEADER:])
     except zstandard.ZstdError as error:
         raise StoredStateError(f"{what} is corrupt: {error}.") from error
     if not frame.eof:

@@ -1,0 +1,1 @@
+"""Everything about stored bytes: the envelope, layouts and their upgrades, and the model file."""

@@ -19,6 +19,7 @@ from driftline.drift.tracker import (
     distance,
     distance_from_latest,
     grow_trackers,
+    keep_trackers,
     new_trackers,
     restart_tracker,
     track,
@@ -39,6 +40,8 @@ MATCH = 4.6 * ANGLE_NOISE
 WIDEST = 1.1
 """However a column wanders, a move that is larger than this angle is a departure."""
 FALSE_ALARMS_PER_BLOCK = 2e-5
+_TABLES = {"edges": GROUPS, "references": CELLS, "samples": BLOCK}
+_VECTORS = "origins", "weights", "ages", "held", "rests", "steps", "step_counts", "needs"
 
 
 class Distributions(State):
@@ -89,14 +92,25 @@ def grow_distributions(state: Distributions, categorical: Flags) -> None:
     if count == known:
         return
     state.categorical = categorical.copy()
-    state.critical = math.sqrt(2 * math.log(count / FALSE_ALARMS_PER_BLOCK))
+    state.critical = _critical(count)
     state.block = grown(state.block, (BLOCK, count))
-    for name, cells in ("edges", GROUPS), ("references", CELLS), ("samples", BLOCK):
+    for name, cells in _TABLES.items():
         setattr(state, name, grown(getattr(state, name), (count, cells)))
-    for name in "origins", "weights", "ages", "held", "rests", "steps", "step_counts", "needs":
+    for name in _VECTORS:
         setattr(state, name, grown(getattr(state, name), count))
     state.rests[known:] = state.filled > 0  # a late column starts with its first whole block
     grow_trackers(state.trackers, count)
+
+
+def keep_columns(state: Distributions, kept: I64) -> None:
+    for name in "categorical", *_TABLES, *_VECTORS:
+        setattr(state, name, getattr(state, name)[kept])
+    state.block, state.critical = state.block[:, kept], _critical(len(kept))
+    keep_trackers(state.trackers, kept)
+
+
+def _critical(columns: int) -> float:
+    return math.sqrt(2 * math.log(max(columns, 1) / FALSE_ALARMS_PER_BLOCK))
 
 
 @inlined

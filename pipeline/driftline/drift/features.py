@@ -3,6 +3,7 @@
 from driftline.drift.distributions import (
     Distributions,
     grow_distributions,
+    keep_columns,
     new_distributions,
     row_written,
 )
@@ -10,7 +11,7 @@ from driftline.drift.event import DriftEvent
 from driftline.drift.sentences import tell_categories, tell_missing, tell_numbers
 from driftline.drift.shifts import History, Shift, effect_sizes, settle
 from driftline.events.schema import Feature, Schema
-from driftline.kernels.arrays import F64, Flags
+from driftline.kernels.arrays import F64, I64, Flags
 from driftline.kernels.compiler import kernel
 from driftline.kernels.state import State
 
@@ -28,12 +29,21 @@ def grow_features(monitor: FeatureMonitor, categorical: Flags) -> None:
     grow_distributions(monitor.columns, categorical)
 
 
+def keep_features(monitor: FeatureMonitor, kept: I64) -> None:
+    """Keep only the features at these rising positions."""
+    keep_columns(monitor.columns, kept)
+    histories = monitor.histories
+    monitor.histories = {
+        new: histories[old] for new, old in enumerate(kept.tolist()) if old in histories
+    }
+
+
 @kernel
 def observe_row(monitor: FeatureMonitor, x: F64) -> bool:
     """True if `report_features` must be called before the next row."""
-    row = monitor.columns.block[monitor.columns.filled]
-    for i in range(len(row)):
-        row[i] = x[i]
+    block, row = monitor.columns.block, monitor.columns.filled
+    for i in range(block.shape[1]):
+        block[row, i] = x[i]
     return row_written(monitor.columns)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftline.errors import ConfigError, InputError
-from driftline.kernels.arrays import F32, I32, F32x2, F32x3, Flags2, I32x2, grown
+from driftline.kernels.arrays import F32, I32, I64, F32x2, F32x3, Flags2, I32x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
@@ -87,6 +87,12 @@ def grow_trackers(bank: Trackers, count: int) -> None:
     for name in bank._fields:
         if isinstance(array := getattr(bank, name), np.ndarray):
             setattr(bank, name, grown(array, (count, *array.shape[1:])))
+
+
+def keep_trackers(bank: Trackers, kept: I64) -> None:
+    for name in bank._fields:
+        if isinstance(array := getattr(bank, name), np.ndarray):
+            setattr(bank, name, array[kept])
 
 
 def trusted_vectors(bank: Trackers, t: int) -> F32x2:

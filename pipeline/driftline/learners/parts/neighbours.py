@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftline.kernels.arrays import F32, F64, I32, F32x2, grown
+from driftline.kernels.arrays import F32, F64, I32, I64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.simd import (
     LANES,
@@ -69,6 +69,9 @@ class Examples(State):
             absent = np.nan if self.end else 0
             self.cells = extended(self.cells, (width, len(self.labels)), absent)
             self.weights = grown(self.weights, width, 1)
+
+    def keep_features(self, kept: I64) -> None:
+        self.cells, self.weights = self.cells[kept], self.weights[kept]
 
 
 def new_examples(capacity: int, most_neighbours: int) -> Examples:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, F64x2, Flags, grown
+from driftline.kernels.arrays import F64, I64, F64x2, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
 
@@ -35,6 +35,10 @@ class Scaler(State):
         for name in ("seen", "mean", "variance", "inverse"):
             setattr(self, name, grown(getattr(self, name), width))
         self.first = grown(self.first, (width, _FIRST))
+
+    def keep_features(self, kept: I64) -> None:
+        for name in ("categorical", "seen", "mean", "variance", "inverse", "first"):
+            setattr(self, name, getattr(self, name)[kept])
 
 
 @kernel

@@ -12,9 +12,11 @@ from driftline.learners.flora.generalize import generalize
 from driftline.learners.flora.heuristic import PERIOD, latest_mistakes
 from driftline.learners.flora.items import (
     ACCEPTED,
+    ACTIVE_BLOCK,
     FIRST_CONTEXT_BLOCK,
     FREE,
     SPARE_BLOCK,
+    Items,
     copy_item,
     covered_in_word,
     find_cover,
@@ -32,13 +34,13 @@ NEW_CONTEXT_Z = 3.5
 @kernel
 def store_if_new(model: Model) -> None:
     """As published: store the concept unless the same ADES is there already."""
-    signature, contexts = _signature(model), model.contexts
+    code, contexts = signature(model.items, ACTIVE_BLOCK, model.default_class), model.contexts
     for place in range(len(contexts.numbers)):
-        if contexts.numbers[place] and contexts.signatures[place] == signature:
+        if contexts.numbers[place] and contexts.signatures[place] == code:
             _use(model, place)
             return
     place = _new_place(model)
-    contexts.signatures[place] = signature
+    contexts.signatures[place] = code
     _store(model, place)
 
 
@@ -165,18 +167,18 @@ def _load(model: Model, block: int) -> None:
             remove(items, item)
 
 
-@inlined
-def _signature(model: Model) -> int:
-    """A hash of ADES that ignores the order of items and literals."""
-    items, signature = model.items, 0
-    for item in range(items.capacity):
-        if items.standing[item] == ACCEPTED and items.label[item] != model.default_class:
+@kernel
+def signature(items: Items, block: int, default_class: int) -> int:
+    """A hash of a block's ADES that ignores the order of items and literals."""
+    combined = 0
+    for item in range(block * items.capacity, (block + 1) * items.capacity):
+        if items.standing[item] == ACCEPTED and items.label[item] != default_class:
             code = mix(items.label[item])
             for i in range(items.length[item]):
                 bound: Any = np.float32(items.high[item, i]).view(np.int32)
                 code ^= mix(mix(items.feature[item, i] + 1) ^ bound)
-            signature ^= mix(code)
-    return signature
+            combined ^= mix(code)
+    return combined
 
 
 @inlined

@@ -10,11 +10,12 @@ from msgspec import Meta
 from driftline.drift.explanation import Explanation, Rule
 from driftline.errors import ConfigError
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import Flags, grown
+from driftline.kernels.arrays import I64, Flags, grown
 from driftline.kernels.numerics import Random
 from driftline.learners.base import Learner
 from driftline.learners.flora.account import description_sets, explain, rules_by_set
 from driftline.learners.flora.bits import WORD
+from driftline.learners.flora.dropping import keep_features
 from driftline.learners.flora.heuristic import WATCHED_PERIODS
 from driftline.learners.flora.items import FIRST_CONTEXT_BLOCK, SPARE_BLOCK, grow_items, new_items
 from driftline.learners.flora.model import Contexts, Heuristic, Model
@@ -104,6 +105,10 @@ class Flora(Learner[Model]):
         if places := len(contexts.numbers):
             contexts.biases = grown(contexts.biases, (places, classes))
             contexts.votes = np.zeros((WORD, classes), np.float32)
+
+    def keep_features(self, state: Model, kept: I64) -> None:
+        keep_features(state, kept, published=self.preset == "paper")
+        self.grow(state, state.categorical, len(state.bias))
 
     def describe(self, state: Model, schema: Schema) -> Explanation:
         return explain(state, schema)

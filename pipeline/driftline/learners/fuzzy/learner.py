@@ -9,7 +9,7 @@ from msgspec import Meta
 from driftline.drift.explanation import Explanation, Rule
 from driftline.events.schema import Schema
 from driftline.events.values import as_text
-from driftline.kernels.arrays import Flags, grown
+from driftline.kernels.arrays import I64, Flags, grown
 from driftline.kernels.numerics import Random
 from driftline.kernels.simd import LANES
 from driftline.learners.base import Learner
@@ -22,6 +22,7 @@ from driftline.learners.fuzzy.patterns import (
     RAMP,
     START,
     Patterns,
+    keep_terms,
 )
 from driftline.learners.fuzzy.trials import Trials
 from driftline.learners.parts.scaling import Scaler
@@ -95,6 +96,11 @@ class FuzzyPatternTree(Learner[Forest]):
             patterns.sizes = grown(patterns.sizes, classes, 1)
             patterns.nodes[known:2, 0, START] = 0.5
 
+    def keep_features(self, state: Forest, kept: I64) -> None:
+        state.scaler.keep_features(kept)
+        state.trials.cells = state.trials.cells[kept]
+        keep_terms(state.patterns, kept)
+
     def describe(self, state: Forest, schema: Schema) -> Explanation:
         common = np.argsort(-state.counts, kind="stable")[:_TREES_TOLD].tolist()
         rules, weights = [], np.zeros(len(schema.features))
@@ -103,8 +109,9 @@ class FuzzyPatternTree(Learner[Forest]):
             text, shares = _expression(state.patterns, tree, schema)
             if shares:
                 quality = state.coverage.item(tree), state.accuracy.item(tree)
-                rules.append(Rule(text, schema.classes[tree], *quality, tuple(shares)))
-                weights[[schema.positions[name] for name in shares]] += list(shares.values())
+                names = tuple(schema.features[position].name for position in shares)
+                rules.append(Rule(text, schema.classes[tree], *quality, names))
+                weights[list(shares)] += list(shares.values())
         expressions = [f"{as_text(rule.label)}: {rule.condition}" for rule in rules]
         sections = {"Expressions": expressions} if rules else {}
         return Explanation(rules, importance(weights, schema), sections=sections)
@@ -119,7 +126,7 @@ class FuzzyPatternTree(Learner[Forest]):
 
 class _Phrase(NamedTuple):
     text: str
-    shares: dict[str, float]
+    shares: dict[int, float]
     """How much of a say each feature has."""
 
 
@@ -137,7 +144,7 @@ def _expression(patterns: Patterns, tree: int, schema: Schema) -> _Phrase:
                 ends = sorted((start, start + 1 / slope))
                 low, high = (number(end, spread=ends[1] - ends[0]) for end in ends)
                 text = f"{about.name} is {'high' if slope > 0 else 'low'} [{low}, {high}]"
-            stack.append(_Phrase(text, {about.name: 1.0}))
+            stack.append(_Phrase(text, {int(feature): 1.0}))
         else:
             stack[-2:] = [_joined(stack[-2], stack[-1], kind, weight)]
     return stack[0]

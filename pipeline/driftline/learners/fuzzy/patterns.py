@@ -27,6 +27,23 @@ class Patterns(State):
     stack: F64
 
 
+def keep_terms(patterns: Patterns, kept: I64) -> None:
+    """Prune the terms of all other features. An operator gives way to its remaining child."""
+    positions = {old: new for new, old in enumerate(kept.tolist())}
+    undecided = [CONSTANT, 0, 0.5 if len(patterns.sizes) <= 2 else 0, 0, 0]
+    for tree, size in enumerate(patterns.sizes):
+        subtrees: list[list[list[float]]] = []
+        for node in patterns.nodes[tree, :size].tolist():
+            if node[KIND] >= AVERAGE:
+                left, right = subtrees[-2:]
+                subtrees[-2:] = [[*left, *right, node] if left and right else left or right]
+            else:
+                node[FEATURE] = positions.get(node[FEATURE], -1)
+                subtrees.append([node] if node[KIND] == CONSTANT or node[FEATURE] >= 0 else [])
+        nodes = subtrees[0] or [undecided]
+        patterns.nodes[tree, : len(nodes)], patterns.sizes[tree] = nodes, len(nodes)
+
+
 @inlined
 def is_operator(node: F64) -> bool:
     return bool(node[KIND] >= AVERAGE)

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from driftline.kernels.arrays import F32, F64, Flags, grown
+from driftline.kernels.arrays import F32, F64, I64, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, wilson
 from driftline.kernels.state import State
@@ -194,6 +194,10 @@ class Ib3(Learner[Cases]):
         state.scaler.grow(categorical)
         for name in ("class_counts", "accept_above", "drop_below"):
             setattr(state, name, grown(getattr(state, name), classes))
+
+    def keep_features(self, state: Cases, kept: I64) -> None:
+        state.examples.keep_features(kept)
+        state.scaler.keep_features(kept)
 
     def gauges(self, state: Cases) -> dict[str, float]:
         held = state.examples.vacancy == 0

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from driftline.kernels.arrays import F32, F64, I32, U8, Flags
+from driftline.kernels.arrays import F32, F64, I32, I64, U8, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, argmax, copy_into, normalise
 from driftline.kernels.state import State
@@ -214,6 +214,11 @@ class IblStreams(Learner[Neighbourhood]):
         state.base.row = np.zeros(len(categorical))
         state.base.ballots = np.zeros(classes, np.int32)
         state.votes = np.zeros(classes)
+
+    def keep_features(self, state: Neighbourhood, kept: I64) -> None:
+        state.base.examples.keep_features(kept)
+        state.base.scaler.keep_features(kept)
+        state.base.row = state.base.row[kept]
 
     def gauges(self, state: Neighbourhood) -> dict[str, float]:
         return {"examples": state.base.examples.size, "neighbours": state.k, "purges": state.purges}

@@ -9,7 +9,7 @@ from msgspec import Meta
 from driftline.drift.explanation import Explanation
 from driftline.errors import ConfigError
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F32, Flags, grown
+from driftline.kernels.arrays import F32, I64, Flags, grown
 from driftline.learners.base import Learner
 from driftline.learners.mrl.change import Change
 from driftline.learners.mrl.memory import Memory
@@ -88,6 +88,16 @@ class Mrl(Learner[Memory]):
         grow_repository(state.repository, width, classes)
         state.members = grown(state.members, classes)
         state.row, state.blend = np.zeros(width), np.zeros(classes)
+
+    def keep_features(self, state: Memory, kept: I64) -> None:
+        repository = state.repository
+        state.scaler.keep_features(kept)
+        for window in state.small, state.large, repository.reader:
+            window.examples.keep_features(kept)
+            window.relevance, window.picked = window.relevance[kept], window.picked[kept]
+        repository.cells, state.row = repository.cells[kept], state.row[kept]
+        repository.weights = repository.weights[:, kept]
+        repository.relevance = repository.relevance[:, kept]
 
     def describe(self, state: Memory, schema: Schema) -> Explanation:
         shelves = sorted((n, shelf) for shelf, n in enumerate(state.repository.numbers) if n)

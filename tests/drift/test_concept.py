@@ -5,9 +5,10 @@ import pytest
 
 from benchmarks.detection import concept_delay, detections, false_events
 from driftgen import stream
-from driftline.drift.beliefs import tell_model
 from driftline.drift.concept import new_concept_monitor
 from driftline.drift.explanation import Explanation, Rule
+from driftline.drift.model_changes import describe_model_change
+from driftline.drift.predicates import Categories, Interval
 from tests.drift.harness import coins, concept_events
 
 
@@ -15,8 +16,8 @@ def phases(events):
     return [event.phase for event in events]
 
 
-def believing(*conditions, **rest):
-    return Explanation([Rule(condition, True, 0.1, 0.9) for condition in conditions], **rest)
+def with_rule(*conditions):
+    return Explanation([Rule(conditions, True, 0.1, 0.9)])
 
 
 @pytest.mark.parametrize("error", [0, 0.01, 0.2, 0.5, 1])
@@ -86,10 +87,11 @@ def test_drifts_in_quick_succession_are_each_reported():
 
 def test_a_restored_monitor_goes_on_as_if_it_had_never_stopped():
     wrong, monitor = coins((5000, 0.1), (1000, 0.5), (3000, 0.1)), new_concept_monitor()
-    concept_events(wrong[:5500], lambda _: believing("a = 1"), monitor)
+    concept_events(wrong[:5500], lambda _: with_rule(Interval("a", 1, 1)), monitor)
     restored = copy.deepcopy(monitor)
     (one,), (other,) = (
-        concept_events(wrong[5500:], lambda _: believing("b = 2"), m) for m in (monitor, restored)
+        concept_events(wrong[5500:], lambda _: with_rule(Interval("b", 2, 2)), m)
+        for m in (monitor, restored)
     )
     assert one == other
     assert one.summary.endswith("; lost `a = 1 → true`; gained `b = 2 → true`.")
@@ -114,19 +116,23 @@ def test_flora_names_the_rule_that_it_lost():
         (Explanation(), Explanation(), ""),
         (Explanation(), Explanation(recalls=1, recalled=2), "context 2 is back"),
         (
-            believing("x1 > 80 and 3 < y <= 5"),
-            believing("3.1 < y <= 5 and x1 > 82"),
+            with_rule(Interval("x1", 80), Interval("y", 3, 5)),
+            with_rule(Interval("y", 3.1, 5), Interval("x1", 82)),
             "its main rule was `x1 > 80 and 3 < y <= 5 → true`",
         ),
         (
-            believing("x > 8"),
-            believing("x > 8 and y != rare"),
+            with_rule(Interval("x", 8)),
+            with_rule(Interval("x", 8), Categories("y", ("rare",), excluded=True)),
             "its main rule was `x > 8 → true`",
         ),
-        (believing("x > 8"), believing("x > 4"), "lost `x > 8 → true`; gained `x > 4 → true`"),
         (
-            believing("code = 100"),
-            believing("code = 101"),
+            with_rule(Interval("x", 8)),
+            with_rule(Interval("x", 4)),
+            "lost `x > 8 → true`; gained `x > 4 → true`",
+        ),
+        (
+            with_rule(Interval("code", 100, 100)),
+            with_rule(Interval("code", 101, 101)),
             "lost `code = 100 → true`; gained `code = 101 → true`",
         ),
         (
@@ -136,5 +142,5 @@ def test_flora_names_the_rule_that_it_lost():
         ),
     ],
 )
-def test_a_change_of_beliefs_is_told_and_a_wobble_is_not(before, now, clause):
-    assert tell_model(before, now)[0] == clause
+def test_a_change_of_the_model_is_reported_and_a_chance_variation_is_not(before, now, clause):
+    assert describe_model_change(before, now)[0] == clause

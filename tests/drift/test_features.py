@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 
 from benchmarks.detection import SHAPES
 from benchmarks.streams import real
-from driftline.drift.features import feature_drift, grow_features, new_feature_monitor
+from driftline.drift.features import (
+    feature_drift,
+    grow_features,
+    keep_features,
+    new_feature_monitor,
+    observe_row,
+)
 from driftline.events.schema import MAX_CODES, NAMED_CODES
 from tests.drift.harness import coins, feature_events, label_events, schema_of
 from tests.streams import DATA, needs_data
@@ -172,6 +178,30 @@ def test_any_column_is_told_soundly_and_a_restore_changes_nothing(stages, cut):
     events += feature_events(x[at:], schema, copy.deepcopy(monitor))
     assert [e.summary for e in events] == [e.summary for e in feature_events(x, schema)]
     assert all(0 < event.size <= 1 and "nan" not in event.summary for event in events)
+
+
+def test_rows_without_features_stay_in_bounds():
+    """Run as plain Python, which checks indices."""
+    monitor = new_feature_monitor()
+    grow_features(monitor, np.zeros(0, np.bool_))
+    assert not any(observe_row.py_func(monitor, np.zeros(0)) for _ in range(300))
+
+
+def test_a_kept_feature_is_reported_as_if_no_other_had_been_dropped(random):
+    x = random.normal(size=(15_000, 3))
+    x[3000:, 0] += 3
+    x[5000:10_000, 2] += 3
+    whole, monitor = new_feature_monitor(), new_feature_monitor()
+    for each in whole, monitor:
+        assert len(feature_events(x[:7777], monitor=each)) == 2
+    keep_features(monitor, np.array([2]))
+    [event] = feature_events(x[7777:, 2], monitor=monitor)
+    [expected] = feature_events(x[7777:], monitor=whole)
+    assert (event.feature, event.phase, event.index) == ("x0", "recovered", expected.index)
+    assert monitor.nbytes < whole.nbytes / 2
+    keep_features(monitor, np.zeros(0, np.int64))
+    assert feature_events(x[:300, :0], monitor=monitor) == []
+    assert [e.feature for e in feature_events(x[:4500], monitor=monitor)] == ["x0"]
 
 
 def test_ten_features_take_under_30_kb():

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from driftline.config import parse_config
-from driftline.drift.explanation import Rule
+from driftline.drift.explanation import RuleSummary
 from driftline.engine.engine import Engine
 from driftline.errors import ConfigError
 from driftline.events.rows import Coded, Column, Rows
@@ -121,7 +121,7 @@ def test_users_text_stays_text():
 def test_a_wobbling_rule_makes_few_series():
     collector, engine, seen = PipelineCollector("p"), engine_report(), set()
     for second in range(int(2 * RULE_SECONDS)):
-        engine.learners[0].rules = [Rule(f"x > {second}", True, 0.5, 1.0)]
+        engine.learners[0].rules = [RuleSummary(f"x > {second}", True, 0.5, 1.0)]
         collector.slots, collector.clock = (
             {b"0": Heard(report(0, engine), second)},
             partial(float, second),

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from driftline.drift.event import DriftEvent
-from driftline.drift.explanation import Explanation, Rule
+from driftline.drift.explanation import Explanation, Rule, RuleSummary
 from driftline.engine.metrics import EngineReport
 from driftline.engine.scores import Scores
 from driftline.evaluation.backtest.summary import percent
@@ -48,7 +48,7 @@ def scores_view(engines: Sequence[EngineReport]) -> Table:
     return table
 
 
-def rules_view(rules: Iterable[Rule]) -> Table:
+def rules_view(rules: Iterable[Rule | RuleSummary]) -> Table:
     table = Table("If", "Then", box=None)
     table.add_column("Covers", justify="right")
     table.add_column("Right", justify="right")

@@ -1,7 +1,7 @@
 """Concept drift: a rise in one learner's error, and its recovery.
 
 ADWIN says where the error changed. A rise is reported once it is large enough to matter, and
-unlikely even for a learner whose error wobbles as much as this one's has.
+significant after allowing for the overdispersion of this learner's errors.
 """
 
 import math
@@ -18,23 +18,24 @@ from driftline.drift.adwin import (
     adwin_width,
     new_adwin,
 )
-from driftline.drift.beliefs import tell_model
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Explanation
+from driftline.drift.model_changes import describe_model_change
 from driftline.drift.sentences import percent
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
 
-REMEMBER, DETECTED, RECOVERED = range(3)
+SNAPSHOT, DETECTED, RECOVERED = range(3)
 
 # All in labels.
 BLOCK = 16
-WOBBLE_SPAN = 256
+SPAN = 256
+"""Overdispersion is measured between spans of this length."""
 PLATEAU = 1024
-"""During a drift, a further rise is a new one only after so long a level, and if as quick."""
+"""During a drift, a further rise is new only if it follows a plateau this long, and is faster."""
 NEW_NORMAL = 16_384
 """An error that stays level for this long is no longer drifting, however high it is."""
-FIRST_MEMORY, RAREST_MEMORY = 256, 16_384
+FIRST_SNAPSHOT, LONGEST_SNAPSHOT_GAP = 256, 16_384
 
 SMALLEST_RISE = 0.055
 """As an angle, half of Cohen's h: from 25% to 30%, or from 1% to 2.4%."""
@@ -43,7 +44,7 @@ DRIFT_EVIDENCE, RECOVERY_EVIDENCE = 14.0, 9.0
 _RULES_KEPT = 16
 
 
-class Memory(msgspec.Struct):
+class Snapshot(msgspec.Struct):
     labels: int
     explanation: Explanation
 
@@ -68,7 +69,7 @@ class ConceptMonitor(State):
     last_span: float
     last_step: float
     spans: int
-    wobble: float
+    overdispersion: float
     """The variance of the error over spans, as a multiple of what independent errors would give."""
 
     normal: float
@@ -83,13 +84,13 @@ class ConceptMonitor(State):
     recovery_errors: int
 
     calm_since: int
-    next_memory: int
-    memories: list[Memory]
+    next_snapshot: int
+    snapshots: list[Snapshot]
 
 
 def new_concept_monitor() -> ConceptMonitor:
     window = new_adwin(1, block=BLOCK)
-    return ConceptMonitor(window=window, wobble=1.0, next_memory=FIRST_MEMORY)
+    return ConceptMonitor(window=window, overdispersion=1.0, next_snapshot=FIRST_SNAPSHOT)
 
 
 @inlined
@@ -110,7 +111,7 @@ def observe_error(monitor: ConceptMonitor, wrong: bool) -> bool:
 @kernel
 def _review(monitor: ConceptMonitor, cut: int, width_before: int) -> bool:
     _note_cut(monitor, cut, width_before - adwin_width(monitor.window, 0))
-    if monitor.labels % WOBBLE_SPAN == 0:
+    if monitor.labels % SPAN == 0:
         _note_span(monitor)
     if monitor.drifting and adwin_width(monitor.window, 0) >= NEW_NORMAL:
         monitor.drifting = False
@@ -119,8 +120,8 @@ def _review(monitor: ConceptMonitor, cut: int, width_before: int) -> bool:
     elif monitor.suspected and _confirm(monitor):
         monitor.due = DETECTED
     else:
-        monitor.due = REMEMBER
-        return monitor.labels >= monitor.next_memory
+        monitor.due = SNAPSHOT
+        return monitor.labels >= monitor.next_snapshot
     return True
 
 
@@ -142,11 +143,11 @@ def _note_cut(monitor: ConceptMonitor, cut: int, dropped: int) -> None:
 @inlined
 def _note_span(monitor: ConceptMonitor) -> None:
     """A step between spans counts a span later, once it is clear that no drift began in it."""
-    if not monitor.drifting and monitor.labels - monitor.calm_since > 3 * WOBBLE_SPAN:
+    if not monitor.drifting and monitor.labels - monitor.calm_since > 3 * SPAN:
         monitor.spans += 1
-        ratio = min(2 * WOBBLE_SPAN * monitor.last_step**2, 9 * monitor.wobble)
-        monitor.wobble += (ratio - monitor.wobble) / min(monitor.spans + 24, 128)
-    angle = _angle((monitor.errors - monitor.span_start + 3 / 8) / (WOBBLE_SPAN + 3 / 4))
+        ratio = min(2 * SPAN * monitor.last_step**2, 9 * monitor.overdispersion)
+        monitor.overdispersion += (ratio - monitor.overdispersion) / min(monitor.spans + 24, 128)
+    angle = _angle((monitor.errors - monitor.span_start + 3 / 8) / (SPAN + 3 / 4))
     monitor.last_step = angle - monitor.last_span
     monitor.span_start, monitor.last_span = monitor.errors, angle
 
@@ -163,7 +164,7 @@ def _confirm(monitor: ConceptMonitor) -> bool:
     before = monitor.baseline_width
     pooled = (error * width + monitor.baseline * before) / (width + before)
     ratio = width * _divergence(error, pooled) + before * _divergence(monitor.baseline, pooled)
-    return ratio >= DRIFT_EVIDENCE * max(monitor.wobble, 1.0)
+    return ratio >= DRIFT_EVIDENCE * max(monitor.overdispersion, 1.0)
 
 
 @inlined
@@ -173,7 +174,7 @@ def _angle(share: float) -> float:
 
 @inlined
 def _divergence(p: float, q: float) -> float:
-    """Kullback and Leibler's, of one coin from another."""
+    """The Kullback-Leibler divergence of two Bernoulli distributions."""
     wrong = p * math.log(p / q) if p > 0 else 0.0
     return wrong + ((1 - p) * math.log((1 - p) / (1 - q)) if p < 1 else 0.0)
 
@@ -182,30 +183,30 @@ def report_concept(
     monitor: ConceptMonitor, index: int, learner: str, explain: Callable[[], Explanation]
 ) -> list[DriftEvent]:
     now = explain()
-    if monitor.due == REMEMBER:
-        _remember(monitor, now)
+    if monitor.due == SNAPSHOT:
+        _take_snapshot(monitor, now)
         return []
     event = _begin_drift(monitor) if monitor.due == DETECTED else _end_drift(monitor)
-    if earlier := [memory for memory in monitor.memories if memory.labels <= monitor.onset]:
-        monitor.memories = earlier[-1:]
-        early = monitor.drifting and monitor.labels - monitor.onset < WOBBLE_SPAN
-        clause, facts = tell_model(earlier[-1].explanation, now, early)
+    if earlier := [snapshot for snapshot in monitor.snapshots if snapshot.labels <= monitor.onset]:
+        monitor.snapshots = earlier[-1:]
+        early = monitor.drifting and monitor.labels - monitor.onset < SPAN
+        clause, facts = describe_model_change(earlier[-1].explanation, now, early)
         event.summary += f"; {clause}" if clause else ""
         event.details |= facts
     event.index, event.learner, event.summary = index, learner, f"{learner}'s {event.summary}."
     monitor.calm_since = monitor.labels
-    _remember(monitor, now)
+    _take_snapshot(monitor, now)
     return [event]
 
 
-def _remember(monitor: ConceptMonitor, now: Explanation) -> None:
-    """Keep the latest beliefs and, in case those follow an unseen onset, the ones before them."""
+def _take_snapshot(monitor: ConceptMonitor, now: Explanation) -> None:
+    """Keep the previous explanation too: a drift may have begun unnoticed before this one."""
     brief = msgspec.structs.replace(now, rules=now.rules[:_RULES_KEPT], sections={})
-    kept = monitor.memories[:1] if monitor.drifting else monitor.memories[-1:]
-    monitor.memories = [*kept, Memory(monitor.labels, brief)]
+    kept = monitor.snapshots[:1] if monitor.drifting else monitor.snapshots[-1:]
+    monitor.snapshots = [*kept, Snapshot(monitor.labels, brief)]
     calm = monitor.labels - monitor.calm_since
-    wait = min(max(2 * calm, PLATEAU if monitor.calm_since else 0), RAREST_MEMORY)
-    monitor.next_memory = monitor.labels + wait
+    wait = min(max(2 * calm, PLATEAU if monitor.calm_since else 0), LONGEST_SNAPSHOT_GAP)
+    monitor.next_snapshot = monitor.labels + wait
 
 
 def _begin_drift(monitor: ConceptMonitor) -> DriftEvent:

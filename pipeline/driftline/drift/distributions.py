@@ -2,7 +2,7 @@
 
 Each block of rows gives a column a profile. MRL's tracker keeps passing shifts out of the lasting
 profile, which is then tested against the reference. The kernel only finds departures.
-`driftline.drift.shifts` decides which of them are news.
+`driftline.drift.shifts` decides which of them to report.
 """
 
 import math
@@ -27,7 +27,7 @@ from driftline.drift.tracker import (
 from driftline.kernels.arrays import F32, F64, I64, U8, F32x2, F64x2, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, copy_into
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 
 NOTHING, START, WIDEN, CREPT, JUMPED = range(5)
 """What a column needs from Python: a first reference, a wider one, or a decision on a departure."""
@@ -38,10 +38,19 @@ STEADY_STEP = 3.2 * ANGLE_NOISE
 """When rows are independent, consecutive profiles are on average nearer than this."""
 MATCH = 4.6 * ANGLE_NOISE
 WIDEST = 1.1
-"""However a column wanders, a move that is larger than this angle is a departure."""
+"""However unsteady a column is, a move that is larger than this angle is a departure."""
 FALSE_ALARMS_PER_BLOCK = 2e-5
 _TABLES = {"edges": GROUPS, "references": CELLS, "samples": BLOCK}
-_VECTORS = "origins", "weights", "ages", "held", "rests", "steps", "step_counts", "needs"
+_VECTORS = (
+    "origins",
+    "weights",
+    "ages",
+    "fitting_blocks",
+    "wait_until",
+    "steps",
+    "step_counts",
+    "needs",
+)
 
 
 class Distributions(State):
@@ -58,23 +67,23 @@ class Distributions(State):
     edges: F32x2
     references: F32x2
     weights: I64
-    """How many blocks a reference rests on. Zero until the column has started."""
+    """How many blocks a reference wait_until on. Zero until the column has started."""
     samples: F32x2
     """An even sample of the values since the reference began."""
     ages: I64
     """Blocks since the reference began."""
-    held: I64
+    fitting_blocks: I64
     """Blocks that have fitted the reference."""
-    rests: I64
+    wait_until: I64
     """The age before which a departure waits, so that an id or a timestamp costs little."""
     steps: F32
-    """The mean distance between consecutive profiles: how much the column wanders."""
+    """The mean distance between consecutive profiles: how unsteady the column is."""
     step_counts: I64
     needs: U8
     trackers: Trackers
     random: Random
-    values: F32
-    profile: F32
+    values: F32 = scratch()
+    profile: F32 = scratch()
 
 
 def new_distributions(window: int, smallest: float) -> Distributions:
@@ -98,7 +107,7 @@ def grow_distributions(state: Distributions, categorical: Flags) -> None:
         setattr(state, name, grown(getattr(state, name), (count, cells)))
     for name in _VECTORS:
         setattr(state, name, grown(getattr(state, name), count))
-    state.rests[known:] = state.filled > 0  # a late column starts with its first whole block
+    state.wait_until[known:] = state.filled > 0  # a late column starts with its first whole block
     grow_trackers(state.trackers, count)
 
 
@@ -129,7 +138,7 @@ def _close_block(state: Distributions) -> bool:
         state.ages[column] += 1
         if state.weights[column]:
             state.needs[column] = _watch(state, column)
-        elif state.ages[column] > state.rests[column]:
+        elif state.ages[column] > state.wait_until[column]:
             state.needs[column] = START
         needed |= state.needs[column] != NOTHING
     return needed
@@ -158,26 +167,26 @@ def _watch(state: Distributions, column: int) -> int:
     trackers = state.trackers
     read_block(state, column)
     step = distance_from_latest(trackers, column, state.profile)
-    wander = max(state.steps[column] - STEADY_STEP, 0)
-    verdict = track(trackers, column, state.profile, min(MATCH + 2 * wander, WIDEST))
+    excess_step = max(state.steps[column] - STEADY_STEP, 0)
+    verdict = track(trackers, column, state.profile, min(MATCH + 2 * excess_step, WIDEST))
     _note_step(state, column, step)
     gap = distance(trackers, trackers.means[column, LARGE], state.references[column])
-    if gap > min(_least_gap(state, column) + 2 * wander, WIDEST):
-        # A new reference taken in the middle of a possible change would swallow that change.
-        if verdict == UNDECIDED or state.ages[column] < state.rests[column]:
+    if gap > min(_least_gap(state, column) + 2 * excess_step, WIDEST):
+        # A new reference taken in the middle of a possible change would hide that change.
+        if verdict == UNDECIDED or state.ages[column] < state.wait_until[column]:
             return NOTHING
         return JUMPED if verdict == PERMANENT else CREPT
     if verdict == STABLE:
-        _absorb(state, column, wander > 0)
+        _absorb(state, column, excess_step > 0)
         age = state.ages[column]
-        if wander > 0 and age >= 8 and age & (age - 1) == 0 and not state.categorical[column]:
+        if excess_step > 0 and age >= 8 and age & (age - 1) == 0 and not state.categorical[column]:
             return WIDEN
     return NOTHING
 
 
 @inlined
 def _note_step(state: Distributions, column: int, step: float) -> None:
-    """One large step is a shift and not wandering, so it counts for little."""
+    """A single large step is a shift, not unsteadiness, so it is capped."""
     state.step_counts[column] += 1
     count = state.step_counts[column]
     if count > 3:
@@ -192,16 +201,16 @@ def _least_gap(state: Distributions, column: int) -> float:
 
 
 @inlined
-def _absorb(state: Distributions, column: int, wanders: bool) -> None:
+def _absorb(state: Distributions, column: int, unsteady: bool) -> None:
     """A steady column's reference soon stops growing, so that it cannot follow a slow drift."""
-    state.held[column] += 1
-    if not wanders and state.weights[column] >= 4 * state.trackers.vectors.shape[1]:
+    state.fitting_blocks[column] += 1
+    if not unsteady and state.weights[column] >= 4 * state.trackers.vectors.shape[1]:
         return
     state.weights[column] += 1
     reference, share = state.references[column], 1 / state.weights[column]
     for cell in range(CELLS):
         reference[cell] += (state.profile[cell] - reference[cell]) * share
-    for _ in range(max(BLOCK // (state.held[column] + 1), 1)):
+    for _ in range(max(BLOCK // (state.fitting_blocks[column] + 1), 1)):
         i = below(state.random, BLOCK)
         state.samples[column, i] = state.values[i]
 
@@ -213,4 +222,4 @@ def start_reference(state: Distributions, column: int) -> None:
     copy_into(state.references[column], state.profile)
     copy_into(state.samples[column], state.values)
     state.weights[column] = 1
-    state.ages[column] = state.held[column] = 0
+    state.ages[column] = state.fitting_blocks[column] = 0

@@ -1,25 +1,49 @@
-"""What a learner says of itself. Drift events are told by comparing two of these."""
+"""A learner's description of its model. Drift events compare two of these."""
 
 import msgspec
 
-from driftline.events.values import Value
+from driftline.drift.predicates import Predicate
+from driftline.events.values import Value, as_text
+
+
+class RuleSummary(msgspec.Struct, frozen=True):
+    """A rule with its conditions as text, which is how the metrics topic carries it."""
+
+    condition: str
+    label: Value
+    coverage: float
+    accuracy: float
+    features: tuple[str, ...] = ()
 
 
 class Rule(msgspec.Struct, frozen=True):
-    condition: str
-    """Such as `amount > 250 and country = FR`."""
+    conditions: tuple[Predicate, ...]
     label: Value
     coverage: float
-    """The share of the learner's recent examples that the condition matches."""
+    """The share of the learner's recent examples that meet all the conditions."""
     accuracy: float
     """The share of those that have this label."""
-    features: tuple[str, ...] = ()
-    """The features that the condition tests."""
+
+    @property
+    def condition(self) -> str:
+        """Such as `amount > 250 and country = FR`."""
+        return " and ".join(map(str, self.conditions)) or "always"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for test in self.conditions for name in test.features))
+
+    def summary(self) -> RuleSummary:
+        return RuleSummary(self.condition, self.label, self.coverage, self.accuracy, self.features)
+
+
+def rule_text(rule: Rule | RuleSummary) -> str:
+    return f"{rule.condition} → {as_text(rule.label)}"
 
 
 class Explanation(msgspec.Struct):
     rules: list[Rule] = []
-    """The most telling first; at most a few dozen."""
+    """The most informative first; at most a few dozen."""
     importance: dict[str, float] = {}
     """The features that matter most, with shares that sum to at most one."""
     recalls: int = 0

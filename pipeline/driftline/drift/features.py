@@ -8,7 +8,7 @@ from driftline.drift.distributions import (
     row_written,
 )
 from driftline.drift.event import DriftEvent
-from driftline.drift.sentences import tell_categories, tell_missing, tell_numbers
+from driftline.drift.sentences import describe_categories, describe_missing, describe_numbers
 from driftline.drift.shifts import History, Shift, effect_sizes, settle
 from driftline.events.schema import Feature, Schema
 from driftline.kernels.arrays import F64, I64, Flags
@@ -59,8 +59,10 @@ def feature_drift(monitor: FeatureMonitor, schema: Schema) -> dict[str, float]:
 
 
 def _event(shift: Shift, index: int, feature: Feature) -> DriftEvent:
-    clause, details = tell_missing(shift) or (
-        tell_categories(shift, feature.category) if feature.categorical else tell_numbers(shift)
+    clause, details = describe_missing(shift) or (
+        describe_categories(shift, feature.category)
+        if feature.categorical
+        else describe_numbers(shift)
     )
     summary = f"`{feature.name}` {clause}."
     if shift.back_after is not None:

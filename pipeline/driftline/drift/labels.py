@@ -9,7 +9,7 @@ from driftline.drift.distributions import (
     row_written,
 )
 from driftline.drift.event import DriftEvent
-from driftline.drift.sentences import tell_categories
+from driftline.drift.sentences import describe_categories
 from driftline.drift.shifts import History, Shift, settle
 from driftline.events.schema import Schema
 from driftline.events.values import as_text
@@ -41,7 +41,7 @@ def report_labels(monitor: LabelMonitor, index: int, schema: Schema) -> list[Dri
 
 
 def _event(shift: Shift, index: int, schema: Schema) -> DriftEvent:
-    clause, details = tell_categories(shift, lambda code: as_text(schema.classes[code]))
+    clause, details = describe_categories(shift, lambda code: as_text(schema.classes[code]))
     summary = f"The class mix changed: the {clause}."
     if shift.back_after is not None:
         summary = f"The class mix is back after {shift.back_after:,} labels: the {clause}."

@@ -9,7 +9,7 @@ import numpy as np
 from driftline.drift.profiles import BLOCK, GROUPS, group_of
 from driftline.drift.shifts import Shift, Side
 
-Account = tuple[str, dict[str, Any]]
+Description = tuple[str, dict[str, Any]]
 """A clause, and the same facts for a program."""
 
 
@@ -17,12 +17,12 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0.0005 <= share < 0.095 else f"{share:.0%}"
 
 
-def moved(before: float, after: float, spell: Callable[[float], str] = percent) -> str:
-    return f"{'rose' if after > before else 'fell'} from {spell(before)} to {spell(after)}"
+def moved(before: float, after: float, formatted: Callable[[float], str] = percent) -> str:
+    return f"{'rose' if after > before else 'fell'} from {formatted(before)} to {formatted(after)}"
 
 
-def tell_missing(shift: Shift) -> Account | None:
-    """An account of the missing share, if that is most of the shift."""
+def describe_missing(shift: Shift) -> Description | None:
+    """The missing share, if that is most of the shift."""
     before, after = shift.before.missing, shift.after.missing
     unseen = any(np.isnan(side.sample).all() for side in (shift.before, shift.after))
     if abs(after - before) < 0.6 * shift.size and not unseen:
@@ -30,8 +30,8 @@ def tell_missing(shift: Shift) -> Account | None:
     return f"missing share {moved(before, after)}", _facts("missing", before, after)
 
 
-def tell_numbers(shift: Shift) -> Account:
-    """Name the statistic that moved most, with a liking for the median."""
+def describe_numbers(shift: Shift) -> Description:
+    """Name the statistic that moved most, preferring the median."""
     shares = 0.1, 0.25, 0.5, 0.75, 0.9
     before, after = ([side.quantile(s) for s in shares] for side in (shift.before, shift.after))
     moves = [abs(b - a) for a, b in zip(before, after, strict=True)]
@@ -44,12 +44,12 @@ def tell_numbers(shift: Shift) -> Account:
         most = moves.index(max(moves))
         name, old, new = f"{shares[most] * 100:.0f}th percentile", before[most], after[most]
     else:
-        return _tell_tail(shift)
-    return f"{name} {moved(old, new, _spell_apart(old, new))}", _facts(name, old, new)
+        return _describe_tail(shift)
+    return f"{name} {moved(old, new, _format_for(old, new))}", _facts(name, old, new)
 
 
-def tell_categories(shift: Shift, name_of: Callable[[int], str]) -> Account:
-    """Name the category that gained most; if the gain is thin, the loser; of two, the rarer."""
+def describe_categories(shift: Shift, name_of: Callable[[int], str]) -> Description:
+    """The category that gained most, or lost most if gains are spread; of two, the rarer."""
     change = (shift.after.shares - shift.before.shares)[:GROUPS]
     rose = change.max() >= -change.min() / 2
     if np.count_nonzero(np.maximum(shift.before.shares, shift.after.shares)[:GROUPS] > 1e-4) == 2:
@@ -71,7 +71,7 @@ def _facts(statistic: str, before: float, after: float) -> dict[str, Any]:
     return {"statistic": statistic, "before": before, "after": after}
 
 
-def _tell_tail(shift: Shift) -> Account:
+def _describe_tail(shift: Shift) -> Description:
     """For a column that is mostly one value, whose quantiles stay put."""
     cell = int(np.abs(shift.after.shares - shift.before.shares)[:GROUPS].argmax())
     edge = shift.before.origin + float(shift.before.edges[cell])
@@ -81,7 +81,7 @@ def _tell_tail(shift: Shift) -> Account:
     return f"{name} {moved(old, new)}", _facts(name, old, new)
 
 
-def _spell_apart(old: float, new: float) -> Callable[[float], str]:
+def _format_for(old: float, new: float) -> Callable[[float], str]:
     """Show two digits of the difference; the rest is sampling noise."""
     decimals = 1 - math.floor(math.log10(abs(new - old)))
     return lambda value: f"{round(value, decimals) + 0.0:,.15g}"

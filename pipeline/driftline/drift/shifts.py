@@ -1,4 +1,4 @@
-"""Decide which departures from a reference are news, so that one change is one event."""
+"""Decide which departures from a reference to report, so that one change is one event."""
 
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ from driftline.kernels.arrays import F32, F64, Flags
 
 # All in blocks.
 BRIEF = 16
-"""A reference that is left sooner than this, even by a jump, shows a restless column."""
+"""A reference that is left sooner than this, even by a jump, shows an unstable column."""
 LONG = 256
 """After this long at one reference, nothing continues the change before it."""
 HALF_LIFE = 256
@@ -52,7 +52,7 @@ class Former(msgspec.Struct):
 
 class History(msgspec.Struct):
     unrest: int = 0
-    """Each step up doubles how long a reference must hold before leaving it is news."""
+    """Exponential backoff: each step doubles how long a reference must hold for a report."""
     gap: float = 0.0
     """The angle of recent departures."""
     missing_gap: float = 0.0
@@ -89,7 +89,7 @@ class Shift(NamedTuple):
 
 
 def settle(state: Distributions, histories: dict[int, History]) -> list[Shift]:
-    """Serve every column that needs Python, and return the shifts worth reporting."""
+    """Handle every column that needs Python, and return the shifts worth reporting."""
     shifts = []
     for column in np.flatnonzero(state.needs).tolist():
         need, state.needs[column] = int(state.needs[column]), NOTHING
@@ -133,8 +133,10 @@ class Departure(NamedTuple):
 def _depart(state: Distributions, column: int, history: History, need: int) -> Shift | None:
     heading = state.trackers.means[column, LARGE] - state.references[column]
     gap = float(np.abs(heading).max())
-    move = Departure(heading, gap, int(state.held[column]), need == JUMPED or gap > 2 * MATCH)
-    history.run = history.run + 1 if _goes_on(history, move, state.categorical[column]) else 0
+    move = Departure(
+        heading, gap, int(state.fitting_blocks[column]), need == JUMPED or gap > 2 * MATCH
+    )
+    history.run = history.run + 1 if _continues(history, move, state.categorical[column]) else 0
 
     read_block(state, column)
     shift, former = None, history.former
@@ -143,7 +145,7 @@ def _depart(state: Distributions, column: int, history: History, need: int) -> S
             _describe(state, column, (state.blocks - former.block) * BLOCK),
             None,
         )
-    elif _is_news(history, move):
+    elif _is_reportable(history, move):
         shift = _describe(state, column, None)
         edges, profile = state.edges[column].tolist(), state.references[column].tolist()
         history.former = Former(shift.before.origin, edges, profile, shift.size, state.blocks)
@@ -155,11 +157,11 @@ def _depart(state: Distributions, column: int, history: History, need: int) -> S
         _restart(state, column)
     else:
         _widen(state, column)
-    state.rests[column] = state.ages[column] + max(8 * (history.unrest - 4), 0)
+    state.wait_until[column] = state.ages[column] + max(8 * (history.unrest - 4), 0)
     return shift
 
 
-def _goes_on(history: History, move: Departure, categorical: bool) -> bool:
+def _continues(history: History, move: Departure, categorical: bool) -> bool:
     """Whether this continues the last departure, as a ramp, a counter or a date does."""
     if not history.heading or move.held >= LONG:
         return False
@@ -167,7 +169,7 @@ def _goes_on(history: History, move: Departure, categorical: bool) -> bool:
     return replaced_again or float(np.sum(move.heading * np.array(history.heading))) > 0
 
 
-def _is_news(history: History, move: Departure) -> bool:
+def _is_reportable(history: History, move: Departure) -> bool:
     if abs(move.heading[MISSING]) > 2 * max(MATCH, history.missing_gap):
         return True
     if move.jumped and move.held >= BRIEF // 2 and move.gap > 2 * history.gap:
@@ -224,10 +226,10 @@ def _restart(state: Distributions, column: int) -> None:
 
 
 def _widen(state: Distributions, column: int) -> None:
-    """Let a wandering column's reference cover everywhere that it has been."""
+    """Let an unsteady column's reference cover all the values that it has had."""
     sample, categorical = state.samples[column], bool(state.categorical[column])
     read_block(state, column)
-    fresh = max(BLOCK // (int(state.held[column]) + 2), BLOCK // GROUPS)
+    fresh = max(BLOCK // (int(state.fitting_blocks[column]) + 2), BLOCK // GROUPS)
     places = (np.arange(fresh) * BLOCK // fresh + state.blocks) % BLOCK
     sample[places] = state.values[places]
     state.edges[column] = edges_of(sample)

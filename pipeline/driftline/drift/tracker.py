@@ -48,7 +48,7 @@ class Trackers(State):
     """Whether a vector is part of the concept, and not a possible change."""
     support: I32x2
     """The change indicator: one for a possible change, then up or down as later vectors match."""
-    doubts: I32
+    misfits: I32
     """How many vectors in a row have fitted neither window."""
     sizes: I32x2
     streaks: I32x2
@@ -110,9 +110,9 @@ def track(bank: Trackers, t: int, vector: F32, tolerance: float) -> int:
     verdict = _weigh_evidence(bank, t, vector, tolerance)
     _remember(bank, t, vector, fits)
     if fits:
-        bank.doubts[t] = 0
+        bank.misfits[t] = 0
     else:
-        bank.doubts[t] += 1
+        bank.misfits[t] += 1
         verdict = UNDECIDED
         age = _forgetting_point(bank, t, tolerance)
         if age >= 0:
@@ -125,7 +125,7 @@ def track(bank: Trackers, t: int, vector: F32, tolerance: float) -> int:
 
 @inlined
 def restart_tracker(bank: Trackers, t: int) -> None:
-    bank.seen[t] = bank.doubts[t] = 0
+    bank.seen[t] = bank.misfits[t] = 0
     bank.streaks[t, SMALL] = bank.streaks[t, LARGE] = 0
 
 
@@ -158,7 +158,7 @@ def _held(bank: Trackers, t: int) -> int:
 
 @kernel
 def _compete(bank: Trackers, t: int, vector: F32, tolerance: float) -> bool:
-    """Whether either window foresaw `vector`. One that neither did counts against neither."""
+    """Whether either window predicted `vector`. If neither did, both keep their streaks."""
     small = distance(bank, vector, bank.forecasts[t, SMALL]) <= tolerance
     large = distance(bank, vector, bank.forecasts[t, LARGE]) <= tolerance
     if small or large:
@@ -170,12 +170,12 @@ def _compete(bank: Trackers, t: int, vector: F32, tolerance: float) -> bool:
 
 @kernel
 def _weigh_evidence(bank: Trackers, t: int, vector: F32, tolerance: float) -> int:
-    """Set `vector` against each possible change. Says what the doubts were, if it ends them."""
-    verdict = NOISE if bank.doubts[t] else STABLE
+    """Compare `vector` with each possible change. Returns the verdict for a `vector` that fits."""
+    verdict = NOISE if bank.misfits[t] else STABLE
     for age in range(_held(bank, t)):
         slot = _slot(bank, t, age)
         if not bank.trusted[t, slot] and bank.support[t, slot] > 0:
-            if age < bank.doubts[t] and bank.support[t, slot] > 1:
+            if age < bank.misfits[t] and bank.support[t, slot] > 1:
                 verdict = VIRTUAL
             matches = distance(bank, vector, bank.vectors[t, slot]) <= tolerance
             bank.support[t, slot] += 1 if matches else -1
@@ -203,7 +203,7 @@ def _forgetting_point(bank: Trackers, t: int, tolerance: float) -> int:
     if support >= (max(bank.persistence - 1, 2) if bank.recalled else bank.persistence):
         return start
     # The vectors move too fast to match each other, but the old concept is gone all the same.
-    return bank.persistence - 1 if bank.doubts[t] >= bank.small else -1
+    return bank.persistence - 1 if bank.misfits[t] >= bank.small else -1
 
 
 @inlined
@@ -217,9 +217,9 @@ def _recall(bank: Trackers, t: int, vector: F32, tolerance: float) -> int:
 @kernel
 def _start_concept(bank: Trackers, t: int, start: int, tolerance: float) -> None:
     """Store the old concept, and forget all that came before the forgetting point."""
-    room = bank.repository.shape[1]
-    if room and not _recall(bank, t, bank.means[t, LARGE], tolerance):
-        copy_into(bank.repository[t, bank.stored[t] % room], bank.means[t, LARGE])
+    capacity = bank.repository.shape[1]
+    if capacity and not _recall(bank, t, bank.means[t, LARGE], tolerance):
+        copy_into(bank.repository[t, bank.stored[t] % capacity], bank.means[t, LARGE])
         bank.stored[t] += 1
     first = bank.vectors[t, _slot(bank, t, start)]
     moving = bank.support[t, _slot(bank, t, start)] < 2
@@ -228,7 +228,7 @@ def _start_concept(bank: Trackers, t: int, start: int, tolerance: float) -> None
         matches = moving or distance(bank, first, bank.vectors[t, slot]) <= tolerance
         bank.trusted[t, slot] = matches and age <= start
         bank.support[t, slot] = 0
-    bank.doubts[t] = bank.streaks[t, SMALL] = bank.streaks[t, LARGE] = 0
+    bank.misfits[t] = bank.streaks[t, SMALL] = bank.streaks[t, LARGE] = 0
 
 
 @kernel
@@ -249,10 +249,10 @@ def _predict(bank: Trackers, t: int, window: int, length: int, tolerance: float)
     for age in range(length):
         if bank.trusted[t, _slot(bank, t, age)]:
             vector = bank.vectors[t, _slot(bank, t, age)]
-            share, lever = np.float32(1 / size), np.float32((centre - age) / max(spread, 1))
+            share, slope_weight = np.float32(1 / size), np.float32((centre - age) / max(spread, 1))
             for i in range(len(mean)):
                 mean[i] += share * vector[i]
-                rate[i] += lever * vector[i]
+                rate[i] += slope_weight * vector[i]
     for i in range(len(mean)):
         forecast[i] = mean[i] + rate[i] * np.float32(centre + 1)
     if distance(bank, forecast, mean) / (centre + 1) * math.sqrt(spread) <= tolerance:

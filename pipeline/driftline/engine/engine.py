@@ -226,7 +226,9 @@ class Engine:
             scores=self._head.lanes[lane.name].scores,
             drifting=0 if lane.baseline else lane.drifting(),
             gauges=lane.gauges(model),
-            rules=explanation.rules[:_TOP_RULES] if explanation else [],
+            rules=[rule.summary() for rule in explanation.rules[:_TOP_RULES]]
+            if explanation
+            else [],
         )
 
     def _inline_plan(self, rows: Rows, table: Table) -> Plan:

@@ -3,7 +3,7 @@
 import msgspec
 
 from driftline.drift.event import DriftEvent
-from driftline.drift.explanation import Rule
+from driftline.drift.explanation import RuleSummary
 from driftline.engine.scores import Scores
 
 
@@ -16,7 +16,7 @@ class LearnerReport(msgspec.Struct):
     drifting: int
     """Models in memory that have drifted and not yet recovered."""
     gauges: dict[str, float]
-    rules: list[Rule]
+    rules: list[RuleSummary]
 
 
 class FeatureReport(msgspec.Struct):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple, get_args
 
-from driftline.drift.beliefs import rule_text
+from driftline.drift.explanation import rule_text
 from driftline.engine.metrics import EngineReport, JoinReport, LearnerReport
 from driftline.engine.scores import Scores
 from driftline.events.durations import in_buckets

@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Rule
+from driftline.drift.model_changes import same_rule
 from driftline.evaluation.backtest.run import Result
 from driftline.evaluation.backtest.summary import counted, headline, notes, score_table
 from driftline.evaluation.report.chart import chart
@@ -110,7 +111,7 @@ def _rules(history: History) -> Iterator[Markup]:
             _row(f"{c.drift.index:,}", _rule_list(c.before, c.after), _rule_list(c.after, c.before))
             for c in sorted(changes, key=lambda change: change.drift.index)
         ]
-        rows.append(_row("the end", _rule_list(log.latest, log.latest), ""))
+        rows.append(_row("the end", _rule_list(log.latest, []), ""))
         yield tag(
             "p.quiet",
             f"The first rules of {name} around its largest drifts, with how many recent events "
@@ -121,10 +122,9 @@ def _rules(history: History) -> Iterator[Markup]:
 
 
 def _rule_list(rules: list[Rule], others: list[Rule]) -> Markup:
-    kept = set() if rules is others else {(rule.condition, rule.label) for rule in others}
     items = [
         tag(
-            "li.quiet" if (rule.condition, rule.label) in kept else "li",
+            "li.quiet" if any(same_rule(rule, other) for other in others) else "li",
             tag("code", rule.condition),
             " → ",
             tag("b", as_text(rule.label)),

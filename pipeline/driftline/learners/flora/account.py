@@ -123,7 +123,7 @@ def _contexts(model: Model, wording: Wording) -> list[str]:
         line = f"context {number}{' (latest)' if number == contexts.current else ''}"
         if contexts.headlines[place] >= 0:
             row = start + contexts.headlines[place]
-            label = wording.schema.classes[items.label[row]]
-            line += f": {as_text(label)} if {_literals(items, row, wording)}"
+            rule = _literals(items, row, wording).rule(items.label.item(row), 0, 0)
+            line += f": {as_text(rule.label)} if {rule.condition}"
         lines.append(line)
     return lines

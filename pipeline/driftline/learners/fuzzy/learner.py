@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Meta
 
 from driftline.drift.explanation import Explanation, Rule
-from driftline.events.schema import Schema
+from driftline.drift.predicates import Average, Categories, Predicate, Ramp
+from driftline.events.schema import Feature, Schema
 from driftline.events.values import as_text
 from driftline.kernels.arrays import I64, Flags, grown
 from driftline.kernels.numerics import Random
@@ -15,10 +16,10 @@ from driftline.kernels.simd import LANES
 from driftline.learners.base import Learner
 from driftline.learners.fuzzy.evolution import Forest, Move, forest_step
 from driftline.learners.fuzzy.patterns import (
-    AVERAGE,
     CATEGORY,
     CONSTANT,
     FIELDS,
+    ORDERED,
     RAMP,
     START,
     Patterns,
@@ -27,7 +28,7 @@ from driftline.learners.fuzzy.patterns import (
 from driftline.learners.fuzzy.trials import Trials
 from driftline.learners.parts.scaling import Scaler
 from driftline.learners.parts.tables import extended
-from driftline.learners.parts.wording import importance, number
+from driftline.learners.parts.wording import importance, rounded
 
 _TREES_TOLD = 8
 
@@ -106,11 +107,10 @@ class FuzzyPatternTree(Learner[Forest]):
         rules, weights = [], np.zeros(len(schema.features))
         trees = [1] if len(common) == 2 else common
         for tree in trees:
-            text, shares = _expression(state.patterns, tree, schema)
-            if shares:
+            root, shares = _expression(state.patterns, tree, schema)
+            if shares and not isinstance(root, float):
                 quality = state.coverage.item(tree), state.accuracy.item(tree)
-                names = tuple(schema.features[position].name for position in shares)
-                rules.append(Rule(text, schema.classes[tree], *quality, names))
+                rules.append(Rule((root,), schema.classes[tree], *quality))
                 weights[list(shares)] += list(shares.values())
         expressions = [f"{as_text(rule.label)}: {rule.condition}" for rule in rules]
         sections = {"Expressions": expressions} if rules else {}
@@ -124,39 +124,37 @@ class FuzzyPatternTree(Learner[Forest]):
         }
 
 
-class _Phrase(NamedTuple):
-    text: str
+class _Subtree(NamedTuple):
+    root: Predicate | float
     shares: dict[int, float]
-    """How much of a say each feature has."""
+    """Each feature's share of the weight."""
 
 
-def _expression(patterns: Patterns, tree: int, schema: Schema) -> _Phrase:
-    stack: list[_Phrase] = []
-    nodes = patterns.nodes[tree, : patterns.sizes[tree]].tolist()
-    for kind, feature, start, slope, weight in nodes:
+def _expression(patterns: Patterns, tree: int, schema: Schema) -> _Subtree:
+    stack: list[_Subtree] = []
+    for kind, position, start, slope, weight in patterns.nodes[
+        tree, : patterns.sizes[tree]
+    ].tolist():
         if kind == CONSTANT:
-            stack.append(_Phrase(f"{start:g}", {}))
+            stack.append(_Subtree(start, {}))
         elif kind in (RAMP, CATEGORY):
-            about = schema.features[int(feature)]
-            if kind == CATEGORY:
-                text = f"{about.name} {'=' if slope > 0 else '!='} {about.category(start)}"
-            else:
-                ends = sorted((start, start + 1 / slope))
-                low, high = (number(end, spread=ends[1] - ends[0]) for end in ends)
-                text = f"{about.name} is {'high' if slope > 0 else 'low'} [{low}, {high}]"
-            stack.append(_Phrase(text, {int(feature): 1.0}))
+            term = _term(schema.features[int(position)], kind, start, slope)
+            stack.append(_Subtree(term, {int(position): 1.0}))
         else:
-            stack[-2:] = [_joined(stack[-2], stack[-1], kind, weight)]
+            stack[-2:] = [_joined(stack[-2], stack[-1], weight, ordered=kind == ORDERED)]
     return stack[0]
 
 
-def _joined(left: _Phrase, right: _Phrase, kind: float, weight: float) -> _Phrase:
-    if kind == AVERAGE:
-        text = f"mix({weight:.0%} {left.text}, {1 - weight:.0%} {right.text})"
-    else:
-        name = {0: "all", 1: "any"}.get(weight, "nearly any" if weight > 0.5 else "nearly all")  # type: ignore[call-overload]
-        text, weight = f"{name}({left.text}, {right.text})", 0.5
-    shares = {name: share * weight for name, share in left.shares.items()}
-    for name, share in right.shares.items():
-        shares[name] = shares.get(name, 0.0) + share * (1 - weight)
-    return _Phrase(text, shares)
+def _term(feature: Feature, kind: float, start: float, slope: float) -> Predicate:
+    if kind == CATEGORY:
+        return Categories(feature.name, (feature.category(start),), excluded=slope < 0)
+    low, high = sorted((start, start + 1 / slope))
+    return Ramp(feature.name, rounded(low, high - low), rounded(high, high - low), slope > 0)
+
+
+def _joined(left: _Subtree, right: _Subtree, weight: float, ordered: bool) -> _Subtree:
+    left_share = 0.5 if ordered else weight
+    shares = {feature: share * left_share for feature, share in left.shares.items()}
+    for feature, share in right.shares.items():
+        shares[feature] = shares.get(feature, 0.0) + share * (1 - left_share)
+    return _Subtree(Average(left.root, right.root, weight, ordered), shares)

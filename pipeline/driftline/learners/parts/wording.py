@@ -1,4 +1,4 @@
-"""Rules and importance in words, spelt alike by every learner."""
+"""Builds rules and feature importance, rounded alike for every learner."""
 
 import math
 from collections.abc import Callable
@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.drift.explanation import Rule
+from driftline.drift.predicates import Categories, Interval, Predicate, Presence
 from driftline.events.schema import Feature, Schema
 from driftline.events.values import LARGEST_NUMBER
 from driftline.kernels.compiler import kernel
 
 _MOST_FEATURES = 10
-_NAMED_CATEGORIES = 5
 _DIGITS, _MOST_DIGITS = 4, 15
 _LEAST_FLOAT32, _FLOAT32_STEPS = 2.0**-149, 2.0**-22
 
@@ -25,17 +25,17 @@ def importance(weights: NDArray[Any], schema: Schema) -> dict[str, float]:
     return {schema.features[f].name: weights.item(f) / total for f in top if weights[f] > 0}
 
 
-def number(value: float, spread: float = math.inf) -> str:
+def rounded(value: float, spread: float = math.inf) -> float:
     """Four digits; more where the whole part needs them, or a feature's narrow `spread` does.
 
-    >>> number(0.123456), number(1800000000500.2), number(48.856613, spread=0.1)
-    ('0.1235', '1800000000500', '48.8566')
+    >>> rounded(0.123456), rounded(1800000000500.2), rounded(48.856613, spread=0.1)
+    (0.1235, 1800000000500.0, 48.8566)
     """
     size = abs(value)
     digits = _DIGITS + (int(math.log10(size) - math.log10(spread)) if size > spread > 0 else 0)
     if 10**_DIGITS - 1 < size < 10**_MOST_DIGITS:
         digits = max(digits, len(str(round(size))))
-    return f"{value + 0.0:.{min(digits, _MOST_DIGITS)}g}"
+    return float(f"{value + 0.0:.{min(digits, _MOST_DIGITS)}g}")
 
 
 @kernel
@@ -49,7 +49,7 @@ def _survey(cells: NDArray[Any]) -> tuple[bool, float]:
 
 
 class Sample(NamedTuple):
-    """What the values of a numeric feature are like. It decides how thresholds are spelt."""
+    """What the values of a numeric feature are like. It decides how thresholds are rounded."""
 
     whole: bool = False
     spread: float = math.inf
@@ -58,13 +58,13 @@ class Sample(NamedTuple):
     def of(cls, cells: NDArray[Any]) -> "Sample":
         return cls(*_survey(cells))
 
-    def cut(self, threshold: float) -> tuple[str, bool]:
-        """A threshold's spelling, and whether it is the float just below that number."""
+    def cut(self, threshold: float) -> tuple[float, bool]:
+        """A threshold rounded, and whether it was the float just below the result."""
         if -_LEAST_FLOAT32 <= threshold < 0:
-            return "0", True
-        text = number(threshold, self.spread)
-        close = 0 < float(text) - threshold <= abs(threshold) * _FLOAT32_STEPS
-        return text, close and float(np.float32(text)) != threshold
+            return 0.0, True
+        bound = rounded(threshold, self.spread)
+        close = 0 < bound - threshold <= abs(threshold) * _FLOAT32_STEPS
+        return bound, close and float(np.float32(bound)) != threshold
 
 
 def _floor(end: float) -> float:
@@ -92,41 +92,31 @@ class Condition:
         else:
             self.above = max(self.above, threshold)
 
-    def __str__(self) -> str:
-        if self.missing or (self.above, self.up_to, self.codes) == (-math.inf, math.inf, -1):
-            return f"{self.feature.name} is {'missing' if self.missing else 'present'}"
-        return self._categories() if self.feature.categorical else self._interval()
-
-    def _interval(self) -> str:
+    def predicate(self) -> Predicate:
         name, above, up_to = self.feature.name, self.above, self.up_to
+        if self.missing or (above, up_to, self.codes) == (-math.inf, math.inf, -1):
+            return Presence(name, self.missing)
+        if self.feature.categorical:
+            bits, names = ~self.codes if self.codes < 0 else self.codes, []
+            while bits:
+                names.append(self.feature.category((bits & -bits).bit_length() - 1))
+                bits &= bits - 1
+            return Categories(name, tuple(names), excluded=self.codes < 0)
         if self.sample.whole and above // 1 != up_to // 1:
             above, up_to = _floor(above), _floor(up_to)
             above = up_to if up_to - above == 1 else above
-        if above == -math.inf:
-            high, short = self.sample.cut(up_to)
-            return f"{name} {'<' if short else '<='} {high}"
-        low, included = self.sample.cut(above)
-        if up_to == math.inf:
-            return f"{name} {'>=' if included else '>'} {low}"
-        high, short = self.sample.cut(up_to)
+        low, includes_low = (None, False) if above == -math.inf else self.sample.cut(above)
+        high, excludes_high = (None, False) if up_to == math.inf else self.sample.cut(up_to)
         if low == high:
-            return f"{name} = {high}"
-        return f"{low} {'<=' if included else '<'} {name} {'<' if short else '<='} {high}"
+            return Interval(name, low, high, includes_low=True)
+        return Interval(name, low, high, includes_low, not excludes_high)
 
-    def _categories(self) -> str:
-        excluded = self.codes < 0
-        codes, names = ~self.codes if excluded else self.codes, list[str]()
-        while codes and len(names) < _NAMED_CATEGORIES:
-            names.append(self.feature.category((codes & -codes).bit_length() - 1))
-            codes &= codes - 1
-        if len(names) == 1:
-            return f"{self.feature.name} {'!=' if excluded else '='} {names[0]}"
-        names += [f"+{codes.bit_count()} more"] if codes else []
-        return f"{self.feature.name} {'not in' if excluded else 'in'} {{{', '.join(names)}}}"
+    def __str__(self) -> str:
+        return str(self.predicate())
 
 
 class Wording:
-    """Spells the rules of one explanation. `cells` gives the values that a feature has had."""
+    """Makes the conditions of one explanation. `cells` gives the values that a feature has had."""
 
     def __init__(self, schema: Schema, cells: Callable[[int], NDArray[Any]]) -> None:
         self.schema, self._cells = schema, cells
@@ -148,9 +138,6 @@ class Conjunction(dict[int, Condition]):
     def __missing__(self, position: int) -> Condition:
         return self.setdefault(position, self._wording.condition(position))
 
-    def __str__(self) -> str:
-        return " and ".join(str(self[position]) for position in sorted(self)) or "always"
-
     def rule(self, label: int, coverage: float, accuracy: float) -> Rule:
-        names = tuple(self[position].feature.name for position in sorted(self))
-        return Rule(str(self), self._wording.schema.classes[label], coverage, accuracy, names)
+        conditions = tuple(self[position].predicate() for position in sorted(self))
+        return Rule(conditions, self._wording.schema.classes[label], coverage, accuracy)

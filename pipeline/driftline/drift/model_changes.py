@@ -1,22 +1,22 @@
-"""Say what a learner believes now and did not before, from two of its explanations."""
+"""Say how a model changed, from two of its explanations."""
 
 import math
-import re
 from collections import defaultdict
 from typing import Any
 
-from driftline.drift.explanation import Explanation, Rule
-from driftline.drift.sentences import Account
-from driftline.events.values import Value, as_text
+from driftline.drift.explanation import Explanation, Rule, rule_text
+from driftline.drift.predicates import Interval, Predicate
+from driftline.drift.sentences import Description
+from driftline.events.values import Value
 
-_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
-_THRESHOLD = re.compile(rf"(?:(?<=[<>] )|(?<=[<>]= )){_NUMBER}|(?<!\S){_NUMBER}(?= <=? \S+ <)")
 _MAIN_RULES = 3
-_RULES_TOLD = 2
-_TELLING_SHARE = 0.15
+_RULES_SHOWN = 2
+_LEAST_IMPORTANCE_GAIN = 0.15
 
 
-def tell_model(before: Explanation, now: Explanation, early: bool = False) -> Account:
+def describe_model_change(
+    before: Explanation, now: Explanation, early: bool = False
+) -> Description:
     """Empty if there is nothing to show. `early` in a drift, new weights mean nothing yet."""
     clauses: list[str] = []
     facts: dict[str, Any] = {}
@@ -24,11 +24,13 @@ def tell_model(before: Explanation, now: Explanation, early: bool = False) -> Ac
         clauses.append(f"context {now.recalled} is back")
         facts["context"] = now.recalled
     for verb, one, other in ("lost", before, now), ("gained", now, before):
-        if changed := [r for r in _main(one.rules) if not any(_alike(r, o) for o in other.rules)]:
-            clauses.append(f"{verb} {_listed([rule_text(r) for r in changed[:_RULES_TOLD]])}")
+        if changed := [
+            r for r in _main(one.rules) if not any(same_rule(r, o) for o in other.rules)
+        ]:
+            clauses.append(f"{verb} {_listed([rule_text(r) for r in changed[:_RULES_SHOWN]])}")
             facts[f"rules_{verb}"] = [rule_text(rule) for rule in changed]
     for word, one, other in ("more", now, before), ("less", before, now):
-        if not early and (names := _weightier(one.importance, other.importance)):
+        if not early and (names := _more_important(one.importance, other.importance)):
             facts[f"matters_{word}"] = names
             if not facts.keys() & {"rules_lost", "rules_gained"}:
                 clauses.append(f"{_listed(names)} matter{'s' * (len(names) == 1)} {word}")
@@ -41,12 +43,8 @@ def tell_model(before: Explanation, now: Explanation, early: bool = False) -> Ac
     return "; ".join(clauses), facts
 
 
-def rule_text(rule: Rule) -> str:
-    return f"{rule.condition} → {as_text(rule.label)}"
-
-
 def _main(rules: list[Rule]) -> list[Rule]:
-    """Of two classes, the rarer one's rules say it all; the other's come and go by chance."""
+    """With two classes, only the rarer one's rules: the other's change by chance."""
     coverage: dict[Value, float] = defaultdict(float)
     for rule in rules:
         coverage[rule.label] += rule.coverage
@@ -56,9 +54,9 @@ def _main(rules: list[Rule]) -> list[Rule]:
     return [rule for rule in rules[:_MAIN_RULES] if rule.coverage >= rules[0].coverage / 4]
 
 
-def _alike(a: Rule, b: Rule) -> bool:
-    """Learned rules wobble: by a little in a threshold, or by a test that excludes little."""
-    fewer, more = sorted((rule.condition.split(" and ") for rule in (a, b)), key=len)
+def same_rule(a: Rule, b: Rule) -> bool:
+    """Allows for chance: a slightly different bound, or one more test that excludes little."""
+    fewer, more = sorted((a.conditions, b.conditions), key=len)
     return (
         a.label == b.label
         and all(any(_same_test(test, other) for other in more) for test in fewer)
@@ -66,16 +64,21 @@ def _alike(a: Rule, b: Rule) -> bool:
     )
 
 
-def _same_test(a: str, b: str) -> bool:
-    pairs = zip(_THRESHOLD.findall(a), _THRESHOLD.findall(b), strict=False)
-    close = (math.isclose(float(x), float(y), rel_tol=0.1) for x, y in pairs)
-    return _THRESHOLD.sub("", a) == _THRESHOLD.sub("", b) and all(close)
+def _same_test(a: Predicate, b: Predicate) -> bool:
+    """Other than ranges, two tests are the same if a reader could not tell them apart."""
+    if isinstance(a, Interval) and isinstance(b, Interval) and a.low != a.high and b.low != b.high:
+        return a.feature == b.feature and _close(a.low, b.low) and _close(a.high, b.high)
+    return str(a) == str(b)
 
 
-def _weightier(shares: dict[str, float], others: dict[str, float]) -> list[str]:
+def _close(a: float | None, b: float | None) -> bool:
+    return a == b if a is None or b is None else math.isclose(a, b, rel_tol=0.1)
+
+
+def _more_important(shares: dict[str, float], others: dict[str, float]) -> list[str]:
     gains = {name: share - others.get(name, 0) for name, share in shares.items()}
     ranked = sorted(gains, key=gains.__getitem__, reverse=True) if others else []
-    return [name for name in ranked[:_MAIN_RULES] if gains[name] >= _TELLING_SHARE]
+    return [name for name in ranked[:_MAIN_RULES] if gains[name] >= _LEAST_IMPORTANCE_GAIN]
 
 
 def _listed(names: list[str]) -> str:

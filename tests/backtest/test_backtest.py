@@ -9,7 +9,7 @@ from driftgen import stream
 from driftgen.files import write
 from driftline.errors import DriftlineError
 from driftline.evaluation.backtest import timeline
-from driftline.events.files import base
+from driftline.events.files import source
 from tests.backtest.running import backtest, driftline, generate
 from tests.files.reading import save
 from tests.streams import DATA, needs_data
@@ -69,7 +69,7 @@ def test_the_table_shows_the_rare_class_beside_the_baselines(payments):
 
 
 def test_a_label_is_learned_only_after_the_delay(tmp_path, monkeypatch):
-    monkeypatch.setattr(base, "CHUNK_CHARACTERS", 64)
+    monkeypatch.setattr(source, "CHUNK_CHARACTERS", 64)
     path = save(tmp_path, "x,label\n" + "".join(f"1,{row}\n" for row in range(50)))
     out = tmp_path / "out.csv"
     result = backtest(path, "--learner", "no-change", "--label-delay", 3, "--predictions", out)
@@ -98,7 +98,7 @@ def test_each_key_has_a_model_of_its_own_and_rows_keep_their_order(tmp_path):
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_a_labels_file_gives_what_the_same_delay_in_rows_does(tmp_path, monkeypatch, shuffled):
-    monkeypatch.setattr(base, "CHUNK_CHARACTERS", 20_000)
+    monkeypatch.setattr(source, "CHUNK_CHARACTERS", 20_000)
     monkeypatch.setattr(timeline, "SORTED_LABELS", 10**6 if shuffled else 500)
     labels, outputs = tmp_path / "labels.csv", [tmp_path / "rows.csv", tmp_path / "time.csv"]
     whole = generate(tmp_path / "whole.csv", "payments", 3000)
@@ -204,6 +204,7 @@ def test_a_usual_mistake_gets_its_cause_and_fix(tmp_path, monkeypatch, options, 
     data = save(tmp_path, content := "day,fraud\n01/02/2026,true\n")
     save(tmp_path, '{"x": 1, "fraud": true}', "data.jsonl")
     save(tmp_path, "x,fraud\n", "header.csv")
+    save(tmp_path, "PK", "sheet.xlsx")
     save(tmp_path, "x,price\n" + "".join(f"1,{n}.5\n" for n in range(2000)), "prices.csv")
     save(tmp_path, '[events]\ntime = "day"', "time.toml")
     save(tmp_path, '[events]\nkey = "xx"', "key.toml")

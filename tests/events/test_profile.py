@@ -28,3 +28,42 @@ def test_a_spreadsheets_day_number_is_time_like_only_under_such_a_name():
 @pytest.mark.parametrize("cell", ["1.2.13", "10.1.20.30", "12-34-56", "May", "3/4", "14"])
 def test_versions_addresses_and_parts_of_a_date_stay_features(cell):
     assert not Field("day", [cell] * 120).is_time_like(WRITTEN)
+
+
+@pytest.mark.parametrize(
+    ("name", "days", "is_time"),
+    [
+        ("order_date", [19_700] * 60 + [19_701] * 60, True),
+        ("order_date", [19_700] * 120, True),
+        ("days_since_launch", range(120), True),
+        ("day", [n // 4 for n in range(120)], False),
+        ("day_of_year", range(120), False),
+        ("days_late", [n * 7 % 120 for n in range(120)], False),
+    ],
+)
+def test_a_rising_count_of_days_is_time_like_but_a_cycle_is_not(name, days, is_time):
+    field = Field(name, list(map(str, days)))
+    assert field.is_time_like(WRITTEN) == is_time
+    assert not (is_time and field.is_event_time(WRITTEN))
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("x", ["1", "2.5", None], "numeric"),
+        ("x", ["red", "blue"], "categorical"),
+        ("x", ["1"] * 99 + ["unknown"], None),
+        ("x", ["red"] * 99 + ["1"], None),
+        ("zip", ["90210", "SW1"], "categorical"),
+        ("x", ["007", "12"], "categorical"),
+        ("x", ["8944500000000000000", "8944500000000000001"], "categorical"),
+        ("x", [str(int(1.5e20)), str(int(2.7e20))], "numeric"),
+    ],
+)
+def test_only_a_pure_field_or_a_code_has_a_type_to_declare(name, cells, kind):
+    assert Field(name, cells).kind == kind
+
+
+def test_measurements_among_words_are_not_taken_for_ids():
+    cells = ["unknown" if n % 4 == 0 else f"{n * 37 % 120}.5" for n in range(120)]
+    assert Field("x", cells).id_likeness() is None

@@ -1,13 +1,17 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
+import zipfile
 
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.errors import DriftlineError, InputError
-from driftline.events.files import base
+from driftline.events.files import source
 from driftline.events.files.reader import guess_label, open_file
 from tests.files.reading import read, replayed, save
 
@@ -22,6 +26,9 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 SAVED = {
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd in two frames": b"".join(map(zstandard.compress, CLEAN.encode().partition(b"no"))),
     "byte-order mark": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -80,12 +87,13 @@ def test_an_ambiguous_number_is_refused_until_the_mark_is_named(tmp_path, whole_
     ("content", "message"),
     [
         ("", "is empty"),
-        ("1.5,2,a\n2.5,3,b\n3.5,1,a\n", "has no header"),
-        (CLEAN + "1,Paris,France,no\n", "line 6: 4 cells, but the header has 3"),
+        (zstandard.compress(CLEAN.encode())[:-5], "cut short"),
+        (bz2.compress(CLEAN.encode())[:-5], "cut short"),
+        (CLEAN + "1,Paris,France,no\n", "line 6: 4 cells, but the table has 3"),
         (CLEAN + "1,Par", "line 6: 2 cells"),
         (CLEAN + '1,Paris,"no\n2,Rome,yes\n', "line 6: a quote never closes"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
-        ("x,label\n" + "1" * (base.LONGEST_LINE + 2 * base.CHUNK_CHARACTERS), "a line of over"),
+        ("x,label\n" + "1" * (source.LONGEST_LINE + 2 * source.CHUNK_CHARACTERS), "a line of over"),
         (",".join(f"c{j}" for j in range(1100)) + "\n" + "1," * 1099 + "a\n", "limit is 1,024"),
     ],
     ids=lambda value: str(value)[:20],
@@ -99,7 +107,7 @@ def test_a_broken_file_gets_a_message_that_names_the_cause(tmp_path, content, me
     ("cells", "labels"),
     [
         ("TRUE false NA", [True, False, None]),
-        ("1 -1 2.5 007", [1, -1, 2.5, "007"]),
+        ("1 -1 2.5 007 none", [1, -1, 2.5, "007", "none"]),
         ("none low 3", ["none", "low", "3"]),
     ],
 )
@@ -117,9 +125,67 @@ def test_the_label_is_found_by_name_or_else_is_last(tmp_path, header, label):
         assert guess_label(file) == label
 
 
-def test_one_odd_first_cell_does_not_decide_a_columns_type(tmp_path):
-    rows = read(save(tmp_path, "x,z,label\nabout 3,7,a\n4,red,b\n5,blue,a\n"))
-    assert rows[:2] == [{"z": "7", "y": "a"}, {"x": 4, "z": "red", "y": "b"}]
+def test_each_cell_of_a_mixed_column_keeps_its_own_kind(tmp_path):
+    path = save(tmp_path, "x,z,label\nabout 3,7,a\n4,red,b\n5,blue,a\n")
+    expected = [{"x": "about 3", "z": 7, "y": "a"}, {"x": 4, "z": "red", "y": "b"}]
+    assert read(path)[:2] == replayed(path)[:2] == expected
+
+
+def test_a_code_keeps_its_leading_zeros(tmp_path):
+    path, types = save(tmp_path, "x,label\n7,a\n007,b\n0,a\n0.5,b\n"), {"x": "categorical"}
+    for rows in read(path, types), replayed(path, types):
+        assert [row["x"] for row in rows] == ["7", "007", "0", "0.5"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x z label\n1.5 2 up\n10.5 3 down\n",
+        "   x  z  label \n 1.5  2  up    \n10.5  3  down\n",
+        "x z label\n1,5 2 up\n10,5 3 down\n",
+        '"x"  "z" "label" \n1.5  2 "up" \n10.5 3 "down" \n',
+    ],
+)
+def test_spaces_separate_cells_where_nothing_else_does(tmp_path, content):
+    rows = read(save(tmp_path, content, "table.data"))
+    assert rows == [{"x": 1.5, "z": 2, "y": "up"}, {"x": 10.5, "z": 3, "y": "down"}]
+
+
+def test_spaces_inside_cells_separate_nothing(tmp_path):
+    rows = read(save(tmp_path, "Our own shops\nthe shop name,label\n" + "A B C,a\nD E F,b\n"))
+    assert rows[0] == {"the shop name": "A B C", "y": "a"}
+
+
+@pytest.mark.parametrize("separator", ", ;")
+@pytest.mark.parametrize("first", ["1.5,2,a", "M,2,7.25", "?,2,a", "red,big,a", "1,2,3"])
+def test_a_file_without_a_header_keeps_its_first_row_and_says_so(tmp_path, first, separator):
+    body = f"{first}\n2.5,3,b\nM,1,a\nred,big,b\n{first.replace('7.25', '8')}\n"
+    path = save(tmp_path, "# a comment\n" + body.replace(",", separator))
+    named = save(tmp_path, "column 1,column 2,column 3\n" + body, "named.csv")
+    assert read(path) == read(named)
+    with open_file(path) as file:
+        assert "has no header" in file.notes()[0]
+
+
+@pytest.mark.parametrize("separator", ", \t")
+def test_rs_row_names_are_an_index_column(tmp_path, separator):
+    path = save(tmp_path, '"temp","label"\n"1",18,0\n"2",25,1\n'.replace(",", separator))
+    assert read(path) == [{"column 1": 1, "temp": 18, "y": 0}, {"column 1": 2, "temp": 25, "y": 1}]
+    with open_file(path) as file:
+        assert file.index_columns == ["column 1"]
+
+
+def test_a_zip_archive_is_read_as_its_only_file(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/events.jsonl", '{"x": 1, "label": "a"}')
+        archive.writestr("__MACOSX/export/._events.jsonl", "")
+    assert read(path) == [{"x": 1, "y": "a"}]
+    with pytest.raises(InputError, match="cannot be unzipped"):
+        read(save(tmp_path, path.read_bytes()[:-30], "short.zip"))
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("more.csv", CLEAN)
+    with pytest.raises(InputError, match="holds 2 files"):
+        read(path)
 
 
 def test_columns_numbered_as_pandas_does_are_a_header(tmp_path):
@@ -132,7 +198,7 @@ def test_unnamed_and_repeated_columns_are_all_kept(tmp_path):
 
 
 CELLS = st.sampled_from(
-    ["1", "-2.5", "007", "1e3", " 4 ", "", "NA", "inf", "1,234.5", "9" * 22, "oops", "true"]
+    ["1", "-2.5", "007", "1e3", " 4 ", "", "NA", "inf", "1,234.5", "9" * 22, "oops", "none"]
 ) | st.text('ab ,"\n', max_size=4)
 
 
@@ -144,9 +210,11 @@ def test_neither_the_cuts_between_blocks_nor_a_replay_change_a_cell(tmp_path_fac
     path = save(tmp_path_factory.getbasetemp(), opening + text.getvalue())
     whole = read(path)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(base, "CHUNK_CHARACTERS", len(opening) + size)
+        patch.setattr(source, "CHUNK_CHARACTERS", len(opening) + size)
         assert read(path) == whole
     assert replayed(path) == whole
+    codes = {"number": "categorical"}
+    assert replayed(path, codes) == read(path, codes)
 
 
 @settings(max_examples=300)

@@ -47,14 +47,30 @@ def test_parquet_types_read_as_they_would_in_json(tmp_path):
         "small": pa.array([0.5, float("nan")], pa.float32()),
         "at": pa.array([noon, None], pa.timestamp("ms", "Europe/Paris")),
         "tags": [["a", "b"], None],
+        "wait": pa.array([1500, None], pa.duration("ms")),
         "raw": [b"\xff", None],
         "shop": pa.array(["x", None]).dictionary_encode(),
         "label": [1, None],
     }
     pyarrow.parquet.write_table(pa.table(table), path := tmp_path / "t.parquet")
     first = {"card.bin": 4111, "card.new": "true", "price": 0.1, "small": 0.5, "shop": "x", "y": 1}
-    first |= {"at": "2026-01-02 12:00:00.000", "tags": '["a","b"]', "raw": "ff"}
+    first |= {"at": "2026-01-02 12:00:00.000", "tags": '["a","b"]', "raw": "ff", "wait": 1.5}
     assert read(path) == replayed(path) == [first, {"y": None}]
+
+
+def test_a_folder_of_parquet_parts_is_read_in_the_order_of_their_numbers(tmp_path):
+    with pytest.raises(InputError, match="no Parquet file"):
+        read(tmp_path)
+    (folder := tmp_path / "shop=north").mkdir()
+    save(tmp_path, "", "_SUCCESS")
+    for number, x in [(10, 2.5), (2, 1), (1, None)]:
+        table = pa.table({"x": [x], "sold": [number]})
+        pyarrow.parquet.write_table(table, folder / f"part.{number}.parquet")
+    expected = [{"y": 1}, {"x": 1, "y": 2}, {"x": 2.5, "y": 10}]
+    assert read(tmp_path) == replayed(tmp_path) == [{"shop": "north"} | row for row in expected]
+    save(folder, "x,sold", "stray.csv")
+    with pytest.raises(InputError, match="stray.csv"):
+        read(tmp_path)
 
 
 ARFF = """% a comment

@@ -185,7 +185,7 @@ def test_every_learner_spells_a_rule_alike(type_name, least):
     assert conditions[0] == f"attempts > {least} and country = FR"
 
 
-def test_labels_are_spelt_as_in_json(make_model):
+def test_labels_are_with_file_names_json(make_model):
     learner = make_model()
     learner.learn_many(*easy_stream(3000))
     lines = " ".join(line for lines in learner.explain().sections.values() for line in lines)

@@ -35,6 +35,15 @@ def test_schemas_evolve_within_a_batch(any_registry, format):
     assert found == [ROW, ROW | {"age": 3}, None] * 30
 
 
+@pytest.mark.parametrize("format", ["json", "avro", "protobuf", "json-schema"])
+def test_whole_numbers_that_float64_would_merge_stay_distinct(registry, format):
+    codes = [8944500000000000000, 8944500000000000001] * 30
+    records = [dict.fromkeys(["sim", "id", "key", "fraud"], code) for code in codes]
+    reader = decoder(registry, format=format, key="key", **ROLES)
+    found = outcomes(reader, serialized(format, registry, records))
+    assert found == [{"sim": str(c), "#key": str(c), "#id": c, "#label": c} for c in codes]
+
+
 @each_format
 def test_each_schema_is_fetched_once(registry, format):
     (old,), (new,) = (serialized(format, registry, [e]) for e in (EVENT, EVENT | {"age": 3}))

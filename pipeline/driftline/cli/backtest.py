@@ -56,7 +56,7 @@ def backtest(
 
     from driftline.evaluation.backtest.job import Job
     from driftline.evaluation.backtest.summary import as_json, notes
-    from driftline.events.files.base import Spelling
+    from driftline.events.files.source import TextOptions
     from driftline.events.values import printable
 
     job = Job(
@@ -66,7 +66,7 @@ def backtest(
         learners=learner or (),
         label_delay=label_delay,
         labels=labels,
-        spelling=Spelling(encoding, decimal),
+        text_options=TextOptions(encoding, decimal),
         predictions=predictions,
         report=report,
     )

@@ -62,13 +62,13 @@ def experiment(
         raise ConfigError(f"--out would overwrite the stream {out}.")
     if name == RECOVERY:
         from driftline.evaluation.recovery import analyse_recovery, load_streams, report
-        from driftline.events.files.base import Spelling
+        from driftline.events.files.source import TextOptions
         from driftline.learners.registry import create_learner
 
         if len(sources := streams or DEFAULT_STREAMS) != 2:
             raise ConfigError("Name two streams: two files, or two concepts such as sea:1 sea:3.")
         learners = {kind: create_learner(kind, {}) for kind in learner or ["flora4"]}
-        spelling = Spelling(encoding, decimal)
+        spelling = TextOptions(encoding, decimal)
         pair = load_streams(
             sources[0], sources[1], events, label=label, noise=noise, seed=seed, spelling=spelling
         )

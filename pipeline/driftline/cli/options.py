@@ -9,7 +9,7 @@ from driftline.config import ClientSettings, load_config
 from driftline.errors import ConfigError
 
 DataFile = Annotated[
-    Path, Argument(metavar="FILE", help="CSV, JSON Lines, Parquet or ARFF. Text may be gzipped.")
+    Path, Argument(metavar="FILE", help="CSV, JSON Lines, Parquet or ARFF, compressed or not.")
 ]
 Encoding = Annotated[
     str, Option(metavar="NAME", help="The file's text encoding, such as cp1252 or utf-16.")

@@ -28,13 +28,13 @@ def replay(
 ) -> None:
     """Publish a file's rows as JSON events, in order."""
     from driftgen.producer import Sender
-    from driftline.events.files.base import Spelling
     from driftline.events.files.reader import guess_label, open_file
+    from driftline.events.files.source import TextOptions
     from driftline.streaming.publishing import publishing
 
     settings = client_settings(brokers, config)
     with (
-        open_file(file, Spelling(encoding, decimal)) as data,
+        open_file(file, TextOptions(encoding, decimal)) as data,
         publishing(settings, [topic]) as producer,
         until_signalled() as stop,
     ):
@@ -57,7 +57,9 @@ def replay(
     for note in data.notes():
         echo(note, err=True)
     if types := {name: kind for name, kind in data.types.items() if name != guess_label(data)}:
-        echo("To type the fields as a backtest does, add this to the config:", err=True)
+        echo(
+            "To give the fields the types that the file declares, add this to the config:", err=True
+        )
         lines = [f'{json.dumps(name)} = "{kind}"' for name, kind in types.items()]
         echo("\n".join(["[events.types]", *lines]), err=True)
     if stop.is_set():

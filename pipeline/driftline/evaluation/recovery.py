@@ -15,10 +15,10 @@ from driftgen import stream
 from driftgen.scenarios import SCENARIOS
 from driftline.config import Events
 from driftline.errors import ConfigError, InputError, suggest
-from driftline.evaluation.backtest.setup import without_ids_and_times
+from driftline.evaluation.backtest.setup import choose_features
 from driftline.evaluation.experiments.result import Chart, Result
-from driftline.events.files.base import Spelling
-from driftline.events.files.reader import guess_label, open_file, spelt_as_in
+from driftline.events.files.reader import guess_label, open_file, with_file_names
+from driftline.events.files.source import TextOptions
 from driftline.events.rows import Coded, Rows
 from driftline.events.schema import Schema
 from driftline.events.tables import columns_of
@@ -173,7 +173,7 @@ def load_streams(
     label: str | None = None,
     noise: float = 0.0,
     seed: int = 0,
-    spelling: Spelling | None = None,
+    spelling: TextOptions | None = None,
 ) -> Streams:
     """The first `events` labelled rows of each source; or as many as the shorter one has.
 
@@ -219,7 +219,7 @@ def _generated(source: str, events: int, noise: float, seed: int) -> Iterator[Ro
 def _read(
     path: Path,
     label: str | None,
-    spelling: Spelling | None,
+    spelling: TextOptions | None,
     schema: Schema,
     notes: list[str],
 ) -> Iterator[Rows]:
@@ -227,12 +227,12 @@ def _read(
         name = path.name.partition(":")[0]
         raise InputError(f"{path} is neither a file nor a scenario. {suggest(name, SCENARIOS)}")
     with open_file(path, spelling) as file:
-        source = spelt_as_in(file, Events(topic="file", label=label or guess_label(file)))
+        source = with_file_names(file, Events(topic="file", label=label or guess_label(file)))
         try:
-            batches, left_out = without_ids_and_times(file.rows(source))
+            batches, left_out, types = choose_features(file, source)
             notes += [f"Left out {name!r} of {path.name}: {why}." for name, why in left_out.items()]
             for rows in batches:
-                schema.declared = file.types | schema.declared
+                schema.declared = types | schema.declared
                 yield rows
         finally:
             notes += file.notes()

@@ -1,9 +1,10 @@
-"""What a sample says about each field: its type, and whether it is fit to learn from."""
+"""Profiles of the fields in a sample: their types, and reasons not to use them as features."""
 
 import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,16 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.events.rows import Rows
-from driftline.events.times import parse_times
+from driftline.events.times import NO_TIME, parse_times
 from driftline.events.values import MISSING_WORDS, as_number, as_text, class_name
 
 MOST_FIELDS = 4096
 _ENOUGH = 20
-"""Fewer values than this say nothing by being distinct or ordered."""
+"""Fewer values than this may be distinct or ordered by chance."""
 _NEARLY_ALL = 0.95
 _YEAR_MS = 365 * 86_400_000
 _RECENT_MS = 946_684_800_000, 4_102_444_800_000  # 2000 to 2100
-_RECENT_DAYS = (36_526, 73_051), (20_000_101, 21_000_101)  # as spreadsheets count, and as YYYYMMDD
+_RECENT_DAYS = (10_957, 73_051), (20_000_101, 21_000_101)
+"""Days since 1970 or since 1900, as spreadsheets count them, and dates as YYYYMMDD."""
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"""\s*(?:[a-z]{{3,9}},\s)?(?:
@@ -32,18 +34,9 @@ _DATE = re.compile(
 """Dates as people write them. Which part is the day does not matter for leaving them out."""
 _ID_WORDS = {"id", "uuid", "guid", "ref", "reference"}
 _CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "mcc", "bin"}
-_TIME_WORDS = {
-    "time",
-    "timestamp",
-    "ts",
-    "date",
-    "day",
-    "datetime",
-    "at",
-    "epoch",
-    "created",
-    "updated",
-}
+_DAY_WORDS = {"date", "day", "days"}
+_TIME_WORDS = {"time", "timestamp", "ts", "datetime", "at", "epoch", "created", "updated"}
+_INDEX_NAME = re.compile(r"index|level_0|Unnamed: 0")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _FEWEST_OF_A_CLASS = 5
 _FEW_VALUES = 20
@@ -68,11 +61,13 @@ class Field:
         return set(self.values)
 
     @cached_property
-    def numbers(self) -> NDArray[np.float64] | None:
-        """The values as numbers, if nearly all of them are."""
-        read = {value: as_number(value) for value in self.distinct}
-        numbers = [number for value in self.values if (number := read[value]) is not None]
-        return np.array(numbers) if numbers and len(numbers) >= 0.9 * len(self.values) else None
+    def texts(self) -> set[str]:
+        """The different values that are not numbers."""
+        return {value for value in self.distinct if as_number(value) is None}
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        return np.array([float(value) for value in self.values if value not in self.texts])
 
     @property
     def is_complete(self) -> bool:
@@ -87,30 +82,48 @@ class Field:
         return self.words[-1] in _ID_WORDS
 
     @property
-    def kind(self) -> Literal["numeric", "categorical"]:
-        if self.numbers is None:
+    def kind(self) -> Literal["numeric", "categorical"] | None:
+        """The type to declare. A mixed field has none, so each cell is typed on its own."""
+        if self.is_code or not len(self.numbers):
             return "categorical"
-        is_code = is_named_as_code(self.name) or any(re.match(r"0\d", v) for v in self.distinct)
-        return "categorical" if is_code and self._is_whole else "numeric"
+        return None if self.texts else "numeric"
+
+    @property
+    def is_code(self) -> bool:
+        """Whether its numbers are names: by its name, leading zeros or a fixed, great length."""
+        digits = {value for value in self.distinct if value.isdecimal()}
+        is_padded = any(len(value) > 1 and value[0] == "0" for value in digits)
+        is_long = len(set(map(len, digits))) == 1 and any(float(v) != Decimal(v) for v in digits)
+        return self._is_whole and (is_named_as_code(self.name) or is_padded or is_long)
+
+    @property
+    def _is_mostly_numbers(self) -> bool:
+        return 2 * len(self.numbers) > len(self.values)
 
     @property
     def _is_whole(self) -> bool:
-        return self.numbers is not None and bool((np.trunc(self.numbers) == self.numbers).all())
+        return len(self.numbers) > 0 and bool((np.trunc(self.numbers) == self.numbers).all())
 
     @property
-    def _holds_day_numbers(self) -> bool:
-        if self.numbers is None or not is_named_as_time(self.name) or not _rises(self.numbers):
+    def _counts_days(self) -> bool:
+        """A busy stream's sample may lie within one day, so a date need not rise in it."""
+        if len(self.numbers) < _ENOUGH or not is_named_as_time(self.name):
             return False
-        first, last = self.numbers.min(), self.numbers.max()
-        return any(low < first and last < high for low, high in _RECENT_DAYS)
+        first, last, steps = self.numbers.min(), self.numbers.max(), np.diff(self.numbers)
+        if any(low < first and last < high for low, high in _RECENT_DAYS):
+            return bool((steps >= 0).mean() >= 0.9)
+        # A day of the month or of the year starts again, and is a useful feature.
+        cycle = 366 if {"of", "year"} & set(self.words) else 31
+        is_days = self._is_whole and not _DAY_WORDS.isdisjoint(self.words)
+        return is_days and bool((steps >= 0).all() and last > max(first, cycle))
 
     def is_time_like(self, written: NDArray[np.int64]) -> bool:
         """`written` holds the records' timestamps."""
         times = parse_times(self.values)
-        if self.numbers is None:
+        if not self._is_mostly_numbers:
             dates = [_DATE.match(value) is not None for value in self.values]
-            return bool(((times > np.iinfo(np.int64).min) | dates).mean() >= 0.9)
-        if self._holds_day_numbers:
+            return bool(((times != NO_TIME) | dates).mean() >= 0.9)
+        if self._counts_days:
             return True
         if ((times > _RECENT_MS[0]) & (times < _RECENT_MS[1])).mean() < 0.9:
             return False
@@ -119,7 +132,7 @@ class Field:
 
     def is_event_time(self, written: NDArray[np.int64]) -> bool:
         """Whether a time-like field follows the records, as a date of birth does not."""
-        if not self.is_complete or self._holds_day_numbers:
+        if not self.is_complete or self._counts_days:
             return False
         times = parse_times(self.values).astype(np.float64)
         lags = written[[cell is not None for cell in self.cells]] - times
@@ -132,9 +145,11 @@ class Field:
         if distinct > count / 2:
             if self.is_named_as_id or all(map(_UUID.fullmatch, self.distinct)):
                 return f"{distinct:,} different values in {count:,} records"
-            if count >= _ENOUGH and self.numbers is None:
+            if count >= _ENOUGH and len(self.texts) > count / 2:
                 return f"{distinct:,} different texts in {count:,} records"
-        if count >= _ENOUGH and self.is_unique and self._is_whole and self.numbers is not None:
+        if count >= _ENOUGH and self.is_unique and self._is_whole and self._is_mostly_numbers:
+            if _INDEX_NAME.fullmatch(self.name):
+                return "a row index"
             if _rises(self.numbers):
                 return "a counter that rises with each record"
             if np.median(np.abs(self.numbers)) > 1e9:
@@ -150,7 +165,7 @@ class Field:
             return "whether it is zero gives the label away"
         if len(self.distinct) <= min(_FEW_VALUES, len(pairs) // 5) and _decides(pairs):
             return "its value alone gives the label away"
-        if self.numbers is not None and _has_gulf(pairs, set(label.words) <= set(self.words)):
+        if self._is_mostly_numbers and _has_wide_gap(pairs, set(label.words) <= set(self.words)):
             return "its size alone gives the label away"
         return None
 
@@ -160,7 +175,7 @@ def is_named_as_code(name: str) -> bool:
 
 
 def is_named_as_time(name: str) -> bool:
-    return not _TIME_WORDS.isdisjoint(_words(name))
+    return not (_TIME_WORDS | _DAY_WORDS).isdisjoint(_words(name))
 
 
 def _words(name: str) -> list[str]:
@@ -218,7 +233,7 @@ def _decides(pairs: list[tuple[Any, str | None]]) -> bool:
     return blind >= _FEWEST_OF_A_CLASS and len(pairs) - sum(best.values()) <= 0.02 * blind
 
 
-def _has_gulf(pairs: list[tuple[str | None, str | None]], named_alike: bool) -> bool:
+def _has_wide_gap(pairs: list[tuple[str | None, str | None]], named_alike: bool) -> bool:
     """Whether two classes lie far apart. Ones that only meet at a threshold are a plain rule."""
     by_class: dict[str | None, list[float]] = {}
     for cell, y in pairs:

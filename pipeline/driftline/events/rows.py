@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 from itertools import chain, count
 from numbers import Real
@@ -12,12 +13,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.events.values import Value, as_text
+from driftline.events.values import EXACT_INTEGERS, Value, as_text
 
 Positions = NDArray[np.intp] | slice
 
 _PLAIN_NUMBERS = {float, int, type(None)}
 _PLAIN_TEXT = {str, type(None)}
+_PANDAS_MISSING = ("NAType", "NaTType")
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Coded:
         return Coded(recoded[codes], [self.values[i] for i in np.flatnonzero(used[:-1]).tolist()])
 
     def lookup(self, table: Sequence[Any], absent: Any, dtype: Any) -> NDArray[Any]:
-        """For each row, the entry of `table` that stands where its value does."""
+        """For each row, the entry of `table` at its code, or `absent`."""
         return np.array([*table, absent], dtype)[self.codes]
 
     def cells(self) -> list[Any]:
@@ -71,14 +73,16 @@ class Coded:
 class Column:
     """One field, before its type is decided. A cell is a number, a text or missing.
 
-    A part that no cell uses is None. Where a cell is no number, `numbers` holds NaN.
+    A part that no cell uses is None. Where a cell is no number, `numbers` holds NaN. A whole
+    number that float64 would round, such as a 19-digit code, is carried as text.
     """
 
     numbers: NDArray[np.float64] | None = None
     texts: Coded | None = None
 
     @classmethod
-    def of(cls, cells: Sequence[Any]) -> Self:
+    def of(cls, cells: Sequence[Any], exact: bool = True) -> Self:
+        """Without `exact`, long whole numbers may be rounded, which is faster."""
         if not cells or type(cells[0]) in _PLAIN_TEXT:
             with suppress(TypeError):  # a list cannot be hashed
                 if set(map(type, (texts := Coded.of(cells)).values)) <= _PLAIN_TEXT:
@@ -86,12 +90,18 @@ class Column:
         types = set(map(type, cells))
         if types <= _PLAIN_NUMBERS:
             with suppress(OverflowError):
-                return cls(numbers=np.fromiter(cells, np.float64, len(cells)))
+                numbers = np.fromiter(cells, np.float64, len(cells))
+                if not (exact and int in types and may_be_rounded(numbers)):
+                    return cls(numbers)
+                long = [c if type(c) is int and abs(c) >= EXACT_INTEGERS else None for c in cells]
+                texts = Coded.of(long)
+                numbers[texts.codes >= 0] = np.nan
+                return cls(numbers, Coded(texts.codes, list(map(str, texts.values))))
         parts = [split_cell(cell) for cell in cells]
         return cls(np.array([number for number, _ in parts]), Coded.of([t for _, t in parts]))
 
     def as_texts(self) -> Coded:
-        """The cells with their numbers spelt out, for a categorical feature."""
+        """The cells with their numbers as text, for a categorical feature."""
         if self.numbers is None:
             assert self.texts is not None
             return self.texts
@@ -126,7 +136,7 @@ class Rows:
     label_only: NDArray[np.bool_] | None = None
     """True for a record of the labels topic, which is a late label and not an event."""
     clocks: NDArray[np.int64] | None = None
-    """The time that its partition or file had reached, by which it is merged with the others."""
+    """The clock of its partition or file at each row, which orders the merge with other inputs."""
 
     def take(self, positions: Positions) -> "Rows":
         picked = range(self.size)[positions] if isinstance(positions, slice) else positions.tolist()
@@ -142,24 +152,45 @@ class Rows:
         )
 
 
+def may_be_rounded(numbers: NDArray[np.float64]) -> bool:
+    """Whether any is so large that its conversion from a whole number may have changed it."""
+    return bool(np.fmax.reduce(np.abs(numbers), initial=0) >= EXACT_INTEGERS)
+
+
+def as_seconds(durations: Any) -> Any:
+    """A numpy duration, or an array of them, in seconds. NaT gives NaN."""
+    if np.datetime_data(durations.dtype)[0] in ("Y", "M"):
+        durations = durations.astype("timedelta64[s]")  # numpy will not divide calendar units
+    return durations / np.timedelta64(1, "s")
+
+
 def split_cell(cell: Any) -> tuple[float, str | None]:
     """A cell as a number and a text, of which at most one is present."""
-    if isinstance(cell, np.generic):
-        cell = cell.item()
-    if cell is None:
+    if (cell := _builtin(cell)) is None:
         return np.nan, None
     if isinstance(cell, bool) or not isinstance(cell, Real | Decimal):
         return np.nan, as_text(cell)
     try:
-        return float(cell), None
-    except OverflowError:
+        number = float(cell)
+        if isinstance(cell, int | Decimal) and abs(number) >= EXACT_INTEGERS and cell == int(cell):
+            return np.nan, str(int(cell))
+    except (OverflowError, ValueError):
         return np.nan, None
+    return number, None
 
 
 def as_label(cell: Any) -> Value | None:
-    if isinstance(cell, np.generic):
-        cell = cell.item()
+    cell = _builtin(cell)
     return cell if cell is None or isinstance(cell, Value) else as_text(cell)
+
+
+def _builtin(cell: Any) -> Any:
+    """numpy's and pandas' scalars as Python's own, and a duration as seconds."""
+    if isinstance(cell, np.generic):
+        return (as_seconds(cell) if isinstance(cell, np.timedelta64) else cell).item()
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    return None if type(cell).__name__ in _PANDAS_MISSING else cell
 
 
 def flatten(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

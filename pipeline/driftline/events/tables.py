@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftline.errors import InputError
-from driftline.events.rows import Column, cells_by_field, flatten
+from driftline.events.rows import Column, as_seconds, cells_by_field, flatten, may_be_rounded
 
 
 def columns_of(table: Any) -> tuple[dict[str, Column], int]:
@@ -31,6 +31,11 @@ def _column(cells: Any) -> Column:
     if isinstance(cells, list | tuple):
         return Column.of(cells)
     array = np.asarray(cells)
+    if array.dtype.kind == "m":
+        return Column(as_seconds(array))
     if array.dtype.kind in "fiu":
-        return Column(numbers=array.astype(np.float64, copy=False))
+        if not may_be_rounded(numbers := array.astype(np.float64, copy=False)):
+            return Column(numbers)
+        if hasattr(cells, "to_list"):  # a frame's integers with nulls reach numpy as floats
+            return Column.of(cells.to_list())
     return Column.of(array.tolist())

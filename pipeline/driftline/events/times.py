@@ -12,7 +12,7 @@ from driftline.events.values import as_number
 
 NO_TIME = np.iinfo(np.int64).min
 
-# Epoch numbers say their unit by their size: each unit is right from 1973 to the year 5138.
+# The magnitude of an epoch number gives its unit. Each unit is right from 1973 to the year 5138.
 _UNIT_BOUNDS = np.array([1e11, 1e14, 1e17, 1e20])
 _TICKS_PER_MS = np.array([1e-3, 1, 1e3, 1e6, np.nan])
 
@@ -25,13 +25,13 @@ def parse_times(cells: Sequence[object] | Column) -> NDArray[np.int64]:
     >>> parse_times([1700000000, "1700000000000", 1.7e18, "2023-11-14 23:13:20+01:00"]).tolist()
     [1700000000000, 1700000000000, 1700000000000, 1700000000000]
     """
-    column = cells if isinstance(cells, Column) else Column.of(cells)
+    column = cells if isinstance(cells, Column) else Column.of(cells, exact=False)
     ms = np.nan if column.numbers is None else _epoch_ms(column.numbers)
     if (texts := column.texts) is not None:
-        spelt = np.array([*map(_iso_ms, texts.values), np.nan])
-        others = np.flatnonzero(np.isnan(spelt[:-1]))
-        spelt[others] = _epoch_ms(np.array([as_number(texts.values[i]) for i in others], float))
-        ms = np.where(texts.codes >= 0, spelt[texts.codes], ms)
+        parsed = np.array([*map(_iso_ms, texts.values), np.nan])
+        others = np.flatnonzero(np.isnan(parsed[:-1]))
+        parsed[others] = _epoch_ms(np.array([as_number(texts.values[i]) for i in others], float))
+        ms = np.where(texts.codes >= 0, parsed[texts.codes], ms)
     return np.where(np.isfinite(ms), np.round(ms), NO_TIME).astype(np.int64)
 
 

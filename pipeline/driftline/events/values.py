@@ -12,6 +12,8 @@ MISSING_WORDS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
 LONGEST_TEXT = 200
 LARGEST_NUMBER = 1e30
 """Larger magnitudes are sentinels, not measurements, and their squares overflow statistics."""
+EXACT_INTEGERS = 2**53
+"""From this magnitude up, float64 rounds different whole numbers to one."""
 
 
 def as_number(text: str) -> float | None:
@@ -23,7 +25,7 @@ def as_number(text: str) -> float | None:
 
 
 def measure(text: str) -> float | None:
-    """Text in a numeric field: its number, NaN for a word that marks a gap, and otherwise None."""
+    """The number that `text` spells, NaN for a missing-value word such as `NA`, or else None."""
     return math.nan if text.strip().lower() in MISSING_WORDS else as_number(text)
 
 
@@ -56,11 +58,11 @@ def class_name(label: Value) -> str | None:
         return text or None
     if not math.isfinite(number):
         return None
-    return as_text(number) if abs(number) < 2**53 else text
+    return as_text(number) if abs(number) < EXACT_INTEGERS else text
 
 
 def printable(text: str) -> str:
-    """One line that is safe in a terminal: control characters are spelt as TOML's escapes."""
+    """One line that is safe in a terminal: control characters become TOML's escapes."""
     return "".join(
         c if c.isprintable() else f"\\u{ord(c):04x}" if ord(c) < 2**16 else f"\\U{ord(c):08x}"
         for c in text

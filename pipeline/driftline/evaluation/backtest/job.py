@@ -12,18 +12,15 @@ from msgspec.structs import replace
 from driftline.config import Config
 from driftline.errors import ConfigError, InputError, suggest
 from driftline.evaluation.backtest import timeline
+from driftline.evaluation.backtest.notes import InputNotes
 from driftline.evaluation.backtest.predictions import PredictionsFile
 from driftline.evaluation.backtest.run import Backtest, Result
-from driftline.evaluation.backtest.setup import (
-    configure,
-    unknown_names,
-    with_codes_typed,
-    without_ids_and_times,
-)
+from driftline.evaluation.backtest.setup import choose_features, configure
 from driftline.evaluation.report.history import History
 from driftline.evaluation.report.page import render
-from driftline.events.files.base import DataFile, Spelling
-from driftline.events.files.reader import open_file, spelt_as_in
+from driftline.events.files.base import DataFile
+from driftline.events.files.reader import open_file, with_file_names
+from driftline.events.files.source import TextOptions
 from driftline.events.rows import Rows
 
 
@@ -35,7 +32,7 @@ class Job:
     learners: Sequence[str] = ()
     label_delay: int = 0
     labels: Path | None = None
-    spelling: Spelling = field(default_factory=Spelling)
+    text_options: TextOptions = field(default_factory=TextOptions)
     predictions: Path | None = None
     report: Path | None = None
 
@@ -59,17 +56,18 @@ class Job:
     def run(self, progress: Callable[[float, int], None] = lambda share, events: None) -> Result:
         """`progress` is told the share of the file that has been read, and the events so far."""
         with ExitStack() as stack:
-            data = stack.enter_context(open_file(self.file, self.spelling))
+            data = stack.enter_context(open_file(self.file, self.text_options))
             late = sheet = None
             if self.labels:
-                late = stack.enter_context(open_file(self.labels, self.spelling))
+                late = stack.enter_context(open_file(self.labels, self.text_options))
             config = configure(data, self.config, self.label, self.learners, late is not None)
-            batches, left_out = data.rows(config.events), dict[str, str]()
             if self.config is None:
-                batches, left_out = without_ids_and_times(batches)
-                data.unwanted = set(left_out)
-                batches, config = with_codes_typed(batches, config)
-            batches = self._in_time(batches, data, late, config)
+                batches, left_out, types = choose_features(data, config.events)
+                config = replace(config, events=replace(config.events, types=types))
+            else:
+                batches, left_out = data.rows(config.events), {}
+            notes = InputNotes(data, config)
+            batches = self._with_times(notes.watch(batches), data, late, config)
             backtest = Backtest(config, self.label_delay)
             if self.predictions:
                 sheet = PredictionsFile(stack.enter_context(_writing(self.predictions)), config)
@@ -83,14 +81,14 @@ class Job:
             result = backtest.result()
             result.left_out = left_out
             result.skipped = data.notes() + (late.notes() if late else [])
-            result.misnamed = unknown_names(config.events, data)
-            _check(result, data, config)
+            result.input_notes = notes.sentences(result.classes)
+            _check(result, data, config, bool(notes.filled))
         if self.report and history:
             with _writing(self.report) as page:
                 page.write(render(self.file.name, result, history))
         return result
 
-    def _in_time(
+    def _with_times(
         self, batches: Iterator[Rows], data: DataFile, late: DataFile | None, config: Config
     ) -> Iterator[Rows]:
         if self.label_delay or config.events.time is None:
@@ -98,19 +96,25 @@ class Job:
         batches = timeline.clocked(timeline.timed(batches, config.events.time, str(data.path)))
         if late is not None and config.labels is not None:
             time = config.labels.time or config.events.time
-            source = spelt_as_in(late, replace(config.labels, time=time))
+            source = with_file_names(late, replace(config.labels, time=time))
             labels = timeline.timed(late.rows(source), time, str(late.path))
             batches = timeline.merged(batches, timeline.in_time_order(labels, str(late.path)))
         return batches
 
 
-def _check(result: Result, data: DataFile, config: Config) -> None:
+def _check(result: Result, data: DataFile, config: Config, has_features: bool) -> None:
     label = config.events.label
     if not result.events:
         raise InputError(" ".join([f"{data.path} has no rows of data.", *result.skipped]))
     if label is not None and config.labels is None and not result.labels:
         hint = "Name the label with --label." if label in data.names else suggest(label, data.names)
         raise InputError(f"No row of {data.path} has a label in {label!r}. {hint}")
+    if not has_features:
+        said = [f"Left out {name!r}, which is {why}." for name, why in result.left_out.items()]
+        fix = "Check its separator and columns, or choose the features in a config."
+        raise InputError(
+            " ".join([f"{data.path} has no feature.", *said, *result.input_notes, fix])
+        )
 
 
 def _is_same(one: Path, other: Path) -> bool:

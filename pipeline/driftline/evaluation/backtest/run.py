@@ -77,8 +77,8 @@ class Result:
     """Columns that were not used as features, and why."""
     skipped: list[str] = field(default_factory=list)
     """A sentence for each kind of line that was no event."""
-    misnamed: list[str] = field(default_factory=list)
-    """A sentence for each name in the config that fits no column."""
+    input_notes: list[str] = field(default_factory=list)
+    """A sentence for each likely mistake in the config or the file."""
 
     def in_phase(self, phase: str) -> list[tuple[int, DriftEvent]]:
         return [(at, drift) for at, drift in self.drifts if drift.phase == phase]

@@ -1,6 +1,6 @@
 """The config of a backtest, from a config file, the options and the start of the data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -8,10 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from driftline.config import RECORD_KEY, Config, Events, LearnerSpec, parse_config, read_document
-from driftline.errors import ConfigError, suggest
-from driftline.events.fields import unmatched
+from driftline.errors import ConfigError
 from driftline.events.files.base import DataFile
-from driftline.events.files.reader import guess_label, spelt_as_in
+from driftline.events.files.reader import guess_label, with_file_names
 from driftline.events.profile import (
     Field,
     fields_of,
@@ -50,7 +49,7 @@ def configure(
                 )
             if path is None or learners or document.get("learners"):
                 label = guess_label(file)
-        events |= {"label": label} | ({} if path else {"types": file.types})
+        events["label"] = label
         if events.get("id") == RECORD_KEY and not joins:
             del events["id"]  # a file has no record keys, and only a join needs the id
     if not joins:
@@ -60,7 +59,7 @@ def configure(
         raise ConfigError("events.time is missing. Labels from a file are replayed by time.")
     return replace(
         config,
-        events=spelt_as_in(file, config.events),
+        events=with_file_names(file, config.events),
         learners=[_spec(name, config) for name in dict.fromkeys(learners)] or config.learners,
     )
 
@@ -71,57 +70,55 @@ def _spec(name: str, config: Config) -> LearnerSpec:
     return next(configured, LearnerSpec(type=name, name=name))
 
 
-def without_ids_and_times(batches: Iterator[Rows]) -> tuple[Iterator[Rows], dict[str, str]]:
-    """The rows without the columns that would only drift, and why each of those was left out."""
-    batches, fields = _peek(
-        batches, lambda name, column: is_named_as_time(name) or _is_suspect(column)
-    )
+def choose_features(
+    file: DataFile, events: Events
+) -> tuple[Iterator[Rows], dict[str, str], dict[str, str]]:
+    """Without a config: the rows, why each column was left out of them, and the types to declare.
+
+    The choices are those of `driftline init`, except that no column is declared numeric. That
+    would change nothing unless words came later, and then it would lose them.
+    """
+    batches, fields = _profile(file.rows(events))
     unknown = np.zeros(1, np.int64)
     reasons = {name: reason_to_leave_out(field, unknown, None) for name, field in fields.items()}
+    reasons |= {name: "a row index" for name in file.index_columns if name != events.label}
     left_out = {name: reason for name, reason in reasons.items() if reason}
+    file.unwanted = set(left_out)
+    types = {
+        name: "categorical"
+        for name, field in fields.items()
+        # A single word may only stand in for numbers that have not started yet.
+        if field.is_code or (field.kind == "categorical" and len(field.distinct) > 1)
+    }
 
     def narrow(rows: Rows) -> Rows:
         rows.columns = {name: c for name, c in rows.columns.items() if name not in left_out}
         return rows
 
-    return map(narrow, batches), left_out
+    return map(narrow, batches), left_out, types | file.types
 
 
-def with_codes_typed(batches: Iterator[Rows], config: Config) -> tuple[Iterator[Rows], Config]:
-    """Whole numbers under a name such as `zip` or `store_id` are categories, as for `init`."""
-    batches, fields = _peek(batches, lambda name, _: is_named_as_code(name))
-    codes = {name: field.kind for name, field in fields.items() if field.kind == "categorical"}
-    events = replace(config.events, types=config.events.types | codes)
-    return batches, replace(config, events=events)
-
-
-def _peek(
-    batches: Iterator[Rows], examined: Callable[[str, Column], bool]
-) -> tuple[Iterator[Rows], dict[str, Field]]:
-    """All the rows still, and some of the columns of the first of them."""
+def _profile(batches: Iterator[Rows]) -> tuple[Iterator[Rows], dict[str, Field]]:
+    """The same batches, and profiles of their first rows."""
     head: list[Rows] = []
-    sample: list[Rows] = []
     wanted = _SAMPLE_ROWS
+    sample: list[Rows] = []
     while wanted and (rows := next(batches, None)):
         head.append(rows)
-        part = rows.take(slice(wanted))
-        sample.append(Rows(part.size, {n: c for n, c in part.columns.items() if examined(n, c)}))
-        wanted -= part.size
+        sample.append(rows.take(slice(wanted)))
+        wanted -= sample[-1].size
+    names = {n for part in sample for n, c in part.columns.items() if _needs_profile(n, c)}
+    for part in sample:
+        part.columns = {name: column for name, column in part.columns.items() if name in names}
     return chain(head, batches), fields_of(sample)
 
 
-def unknown_names(events: Events, file: DataFile) -> list[str]:
-    """A sentence for each name in the config that fits no column. It may hide a leak."""
-    return [
-        f"events.{setting}: {file.path.name} has no {pattern!r}. {suggest(pattern, file.names)}"
-        for setting, pattern in unmatched(events, file.names)
-    ]
-
-
-def _is_suspect(column: Column) -> bool:
-    """Spares the plain measurements, of which there may be a thousand, a slow examination."""
-    if column.numbers is None or not len(numbers := column.numbers[np.isfinite(column.numbers)]):
+def _needs_profile(name: str, column: Column) -> bool:
+    """Profiling is slow, and a file may have a thousand columns of plain measurements."""
+    if column.texts or column.numbers is None or is_named_as_time(name) or is_named_as_code(name):
         return True
+    if not len(numbers := column.numbers[np.isfinite(column.numbers)]):
+        return False
     is_whole = (np.trunc(numbers) == numbers).all()
     return bool(
         np.median(numbers) > _EPOCH_SECONDS

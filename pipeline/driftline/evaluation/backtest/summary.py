@@ -95,7 +95,7 @@ def notes(result: Result) -> list[str]:
     said = [f"Left out {name!r}, which is {why}." for name, why in result.left_out.items()]
     if said:
         said[-1] += " With --config, only the config chooses the columns."
-    said += result.misnamed + result.skipped
+    said += result.input_notes + result.skipped
     for name, count in result.unreadable.most_common(_MOST_LISTED):
         twin = twin_name(name, categorical=False)
         fate = f"learned as {twin!r}" if twin in result.features else "read as missing"
@@ -121,8 +121,6 @@ def notes(result: Result) -> list[str]:
             "The labels look like measurements, and each value is a class of its own. "
             "Name a column of categories with --label."
         )
-    if not result.features:
-        said.append("There is no feature to learn from. Check the file's separator and columns.")
     return said
 
 

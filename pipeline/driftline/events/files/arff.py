@@ -4,15 +4,14 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 import pyarrow as pa
 
 from driftline.errors import InputError
-from driftline.events.files.base import Spelling, Text
 from driftline.events.files.cells import NumberField, TextField
 from driftline.events.files.columnar import BLOCK_CELLS, Block, ColumnarFile
 from driftline.events.files.delimited import as_columns, split_regular
+from driftline.events.files.source import FileSource
 from driftline.events.values import as_number
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -25,14 +24,13 @@ _MISSING = frozenset({"?", ""})
 class ArffFile(ColumnarFile):
     endings = (".arff",)
 
-    def __init__(self, path: Path, file: io.BufferedReader, spelling: Spelling) -> None:
-        super().__init__(path, file, spelling)
-        self._text = Text(path, file, spelling.encoding)
+    def __init__(self, file: FileSource) -> None:
+        super().__init__(file)
         self._line = 0
         self._omitted: list[str] = []
         """What a sparse row means by leaving each attribute out."""
         self.fields = {}
-        for line in map(str.strip, iter(self._text.line, "")):
+        for line in map(str.strip, iter(self._file.line, "")):
             self._line += 1
             if line.lower().startswith("@data") and self.fields:
                 self.names = list(self.fields)
@@ -41,10 +39,10 @@ class ArffFile(ColumnarFile):
                 self._declare(_unquote(attribute[1]), attribute[2])
             elif line and not line.lower().startswith(("%", "@relation")):
                 raise self._error("expected @relation, @attribute NAME TYPE or @data")
-        raise InputError(f"{path} has no @data line, so it is not ARFF.")
+        raise InputError(f"{self.path} has no @data line, so it is not ARFF.")
 
     def blocks(self) -> Iterator[Block]:
-        for chunk in iter(self._text.chunk, ""):
+        for chunk in iter(self._file.chunk, ""):
             for columns in self._split(chunk):
                 if len(columns[0]):
                     yield dict(zip(self.names, columns, strict=True))

@@ -1,7 +1,8 @@
 """Columns of text, as CSV and ARFF hold them.
 
-The start of the file decides whether a column holds numbers. After that, what a cell means
-depends on that cell alone, so the paths for whole blocks are only short cuts.
+The start of the file decides only whether a column's cells are read as formatted numbers, such as
+`1.234,5` or `$7`. It never decides the field's type. After that a cell's meaning depends on that
+cell alone, so the paths for whole blocks are only optimisations.
 """
 
 import math
@@ -14,33 +15,35 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from driftline.errors import InputError
 from driftline.events.files.columnar import Field, as_numpy, dictionary
 from driftline.events.files.numbers import plain_number
-from driftline.events.rows import Coded, Column
-from driftline.events.values import MISSING_WORDS, Value
+from driftline.events.rows import Coded, Column, may_be_rounded
+from driftline.events.values import EXACT_INTEGERS, MISSING_WORDS, Value
 
 MISSING = (MISSING_WORDS - {"none"}) | {"\\n", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 """In any letter case. `none` is a category as often as not."""
-_NO_NUMBER = MISSING | {"none", "-"}
+_NO_NUMBER = MISSING | {"-"}
 _BOOLEANS = {"true": True, "false": False}
 _PADDED_CODE = re.compile(r"0\d+")
+_WHOLE = re.compile(r"([-+]?\d+)(\.0*)?")
 _UNIT = re.compile(r"[-\d.,]+( [^\W\d]\S{0,7})")
 
 
 class TextField(Field):
-    """A column of categories."""
+    """A column whose cells are passed on as they are written."""
 
     def __init__(self, missing: frozenset[str] = MISSING) -> None:
         self._missing = missing
 
-    def column(self, array: pa.Array) -> Column:
+    def column(self, array: pa.Array, exact: bool = True) -> Column:
         return Column(texts=self._texts(array))
 
     def coded(self, array: pa.Array) -> Coded:
         texts = self._texts(array)
-        return _recode(texts, [self._natural(text) for text in texts.values])
+        return _recode(texts, [self._json_value(text) for text in texts.values])
 
     def values(self, array: pa.Array) -> list[Any]:
         return self.coded(array).cells()
@@ -51,37 +54,41 @@ class TextField(Field):
             return texts
         return _recode(texts, [None if t.lower() in self._missing else t for t in texts.values])
 
-    def _natural(self, text: str) -> Value | None:
+    def _json_value(self, text: str) -> Value | None:
         return _BOOLEANS.get(text.lower(), text)
 
 
 class NumberField(TextField):
-    """A column of numbers. Whatever else it holds stays text, for the schema to count."""
+    """A column of mostly numbers. Its other cells stay text."""
 
     def __init__(self, decimal: str | None = ".", unit: str = "") -> None:
         super().__init__(_NO_NUMBER)
         self._decimal, self._unit = decimal, unit
         self._plain = decimal == "."
 
-    def column(self, array: pa.Array) -> Column:
-        if (numbers := self._cast(array)) is not None:
-            return Column(as_numpy(numbers, np.float64, np.nan))
+    def column(self, array: pa.Array, exact: bool = True) -> Column:
+        numbers = self._cast(array)
+        if numbers is not None and not (exact and may_be_rounded(numbers)):
+            return Column(numbers)
         coded = self.coded(array)
         distinct = Column.of([*coded.values, None])
         return distinct.take(coded.codes.astype(np.intp))
 
     def values(self, array: pa.Array) -> list[Any]:
         if self._cast(array) is not None and self._plain and not array.null_count:
+            text = f"[{','.join(array.to_pylist())}]"
             with suppress(msgspec.DecodeError):
-                return msgspec.json.decode(f"[{','.join(array.to_pylist())}]", type=list[Any])
+                if "." not in text or not may_be_rounded(self._cast(array)):
+                    return msgspec.json.decode(text, type=list[Any])
         return super().values(array)
 
-    def _cast(self, array: pa.Array) -> pa.Array | None:
+    def _cast(self, array: pa.Array) -> Any:
+        """The whole block as float64, or None if its cells have to be read one by one."""
         if self._plain:
             try:
-                return array.cast(pa.float64())
+                return _as_floats(array)
             except pa.ArrowInvalid:
-                self._plain = False  # a failed cast is slow, so tidy first from now on
+                self._plain = False  # a failed cast is slow, so clean the cells first from now on
         array = pc.utf8_trim_whitespace(array)
         if self._decimal != "." and pc.any(pc.match_substring(array, ".")).as_py():
             return None
@@ -89,30 +96,44 @@ class NumberField(TextField):
             array = pc.replace_substring(array, ",", ".")
         gaps = pc.is_in(pc.ascii_lower(array), text_array(sorted(_NO_NUMBER)))
         try:
-            return pc.if_else(gaps, pa.nulls(len(array), pa.string()), array).cast(pa.float64())
+            return _as_floats(pc.if_else(gaps, pa.nulls(len(array), pa.string()), array))
         except pa.ArrowInvalid:
             return None
 
-    def _natural(self, text: str) -> Value | None:
+    def _json_value(self, text: str) -> Value | None:
         if (plain := _number(text.removesuffix(self._unit), self._decimal)) is None:
-            return super()._natural(text)
+            return super()._json_value(text)
         if not math.isfinite(number := float(plain)):
             return None
-        if not plain.lstrip("+-").isdigit():
+        if _PADDED_CODE.fullmatch(plain):
+            return plain
+        if (whole := _WHOLE.fullmatch(plain)) is None or (
+            whole[2] and abs(number) < EXACT_INTEGERS
+        ):
             return number
-        # Ids such as 007, and those too long for 64 bits, keep their spelling.
-        return plain if _PADDED_CODE.fullmatch(plain) or abs(number) >= 2**63 else int(plain)
+        return int(whole[1]) if abs(number) < 2**63 else whole[1]
 
 
-def choose_field(sample: Sequence[str], decimal: str | None) -> tuple[Field, str | None]:
-    """A reader for a column that starts with these cells, and its type if the first misleads."""
-    cells = [cell for cell in sample if cell == "none" or cell.lower() not in _NO_NUMBER]
+def choose_field(sample: Sequence[str], decimal: str | None) -> Field:
+    """A reader for a column that starts with these cells."""
+    cells = [cell for cell in sample if cell.lower() not in _NO_NUMBER]
     units = {match[1] if (match := _UNIT.fullmatch(cell)) else "" for cell in cells}
     unit = units.pop() if len(units) == 1 else ""
-    is_number = [_number(cell.removesuffix(unit), decimal) is not None for cell in cells]
-    if 2 * sum(is_number) < len(cells):
-        return TextField(), "categorical" if is_number[0] else None
-    return NumberField(decimal, unit), None if all(is_number[:1]) else "numeric"
+    numbers = sum(_number(cell.removesuffix(unit), decimal) is not None for cell in cells)
+    return TextField() if 2 * numbers < len(cells) else NumberField(decimal, unit)
+
+
+def _as_floats(array: pa.Array) -> NDArray[np.float64] | None:
+    """None if a cell starts as a code such as 007 does. A regex would cost more than the cast."""
+    numbers = as_numpy(array.cast(pa.float64()), np.float64, np.nan)
+    _, offsets, data = array.buffers()
+    if array.null_count < len(array):
+        bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
+        starts, text = bounds[:-1], np.frombuffer(data, np.uint8)
+        zero_first = starts[(text.take(starts, mode="clip") == ord("0")) & (np.diff(bounds) > 1)]
+        if (text.take(zero_first + 1) != ord(".")).any():
+            return None
+    return numbers
 
 
 def text_array(cells: Sequence[str]) -> pa.Array:

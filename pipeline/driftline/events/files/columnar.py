@@ -13,7 +13,7 @@ from driftline.config import Events, Labels
 from driftline.errors import InputError
 from driftline.events.fields import Selection
 from driftline.events.files.base import DataFile
-from driftline.events.rows import Coded, Column, Rows
+from driftline.events.rows import Coded, Column, Rows, may_be_rounded
 from driftline.events.schema import MAX_FEATURES
 from driftline.events.times import NO_TIME, parse_times
 from driftline.events.values import as_text
@@ -44,9 +44,13 @@ def dictionary(array: pa.Array) -> Coded:
 class Field:
     """Reads an array of numbers, booleans or text."""
 
-    def column(self, array: pa.Array) -> Column:
+    def column(self, array: pa.Array, exact: bool = True) -> Column:
+        """`exact` is as for `Column.of`."""
         if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
-            return Column(as_numpy(array.cast(pa.float64(), safe=False), np.float64, np.nan))
+            numbers = as_numpy(array.cast(pa.float64(), safe=False), np.float64, np.nan)
+            if exact and pa.types.is_integer(array.type) and may_be_rounded(numbers):
+                return Column.of(array.to_pylist())
+            return Column(numbers)
         return Column(texts=dictionary(array.cast(pa.string())))
 
     def coded(self, array: pa.Array) -> Coded:
@@ -103,8 +107,8 @@ class ColumnarFile(DataFile):
             rows.ids = self.fields[source.id].values(block[source.id])
         if source.key is not None:
             keys = self.fields[source.key].coded(block[source.key])
-            spelt = Coded.of(["" if key is None else as_text(key) for key in [*keys.values, None]])
-            rows.keys = Coded(spelt.codes[keys.codes], spelt.values).take(slice(None))
+            texts = Coded.of(["" if key is None else as_text(key) for key in [*keys.values, None]])
+            rows.keys = Coded(texts.codes[keys.codes], texts.values).take(slice(None))
         if source.time is not None:
             rows.times = self._times(source.time, block[source.time])
 
@@ -118,7 +122,7 @@ class ColumnarFile(DataFile):
         return rows.take(np.flatnonzero(complete))
 
     def _times(self, name: str, array: pa.Array) -> NDArray[np.int64]:
-        column = self.fields[name].column(array)
+        column = self.fields[name].column(array, exact=False)
         times = parse_times(column)
         if (texts := column.texts) is not None:
             unreadable = texts.codes[(times == NO_TIME) & (texts.codes >= 0)]

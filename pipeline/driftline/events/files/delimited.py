@@ -1,10 +1,10 @@
-"""CSV and its relatives, as people really save them."""
+"""CSV and other delimited text, including what spreadsheets, pandas and R add to it."""
 
 import csv
 import io
+import re
 from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path
+from itertools import chain, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +13,14 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from driftline.errors import InputError
-from driftline.events.files.base import Spelling, Text
 from driftline.events.files.cells import choose_field, text_array
 from driftline.events.files.columnar import Block, ColumnarFile, as_numpy
-from driftline.events.files.layout import find_decimal, find_layout, split_lines
+from driftline.events.files.layout import find_decimal, find_layout, single_spaced, split_lines
+from driftline.events.files.source import FileSource
 
 _TOTALS = {"Total", "TOTAL", "total", "Totals", "Grand Total", "Grand total", "Sum"}
+_NO_NAME = re.compile(r"|Unnamed: [\d.]+|\.\.\.\d+")
+"""An empty name, also after pandas or readr has read it and saved it again."""
 
 
 def split_regular(chunk: str, width: int, separator: str) -> list[pa.Array] | None:
@@ -50,11 +52,10 @@ def as_columns(rows: list[list[str]], width: int) -> list[pa.Array]:
 class CsvFile(ColumnarFile):
     endings = (".csv", ".tsv", ".txt")
 
-    def __init__(self, path: Path, file: io.BufferedReader, spelling: Spelling) -> None:
-        super().__init__(path, file, spelling)
-        self._text = Text(path, file, spelling.encoding)
-        start = self._text.chunk()
-        self._layout = layout = find_layout(path, start)
+    def __init__(self, file: FileSource) -> None:
+        super().__init__(file)
+        start = self._file.chunk()
+        self._layout = layout = find_layout(self.path, start)
         self._start = "".join(start.split("\n", layout.lines_above)[layout.lines_above :])
         self._line = layout.lines_above
         if layout.has_units:
@@ -62,7 +63,7 @@ class CsvFile(ColumnarFile):
         self._totals = _TOTALS - {cells[0] for cells in layout.sample[:-1]}
         self._positions: dict[str, int] = {}
         self.fields = {}
-        decimal = spelling.decimal or find_decimal(layout)
+        decimal = file.options.decimal or find_decimal(layout)
         for position, (written, *cells) in enumerate(
             zip(layout.header, *layout.sample, strict=True)
         ):
@@ -70,19 +71,28 @@ class CsvFile(ColumnarFile):
                 name = written or f"column {position + 1}"
                 name = f"{name} ({position + 1})" if name in self.fields else name
                 self._positions[name] = position
-                self.fields[name], declared = choose_field(cells, decimal)
-                self.types |= {name: declared} if declared else {}
+                self.fields[name] = choose_field(cells, decimal)
         self.names = list(self.fields)
+        if any(layout.header):
+            unnamed = len(list(takewhile(_NO_NAME.fullmatch, layout.header)))
+            self.index_columns = [name for name, at in self._positions.items() if at < unnamed]
+        else:
+            self.assumptions.append(
+                f"{self.path.name} has no header, so its columns are called {self.names[0]!r} to "
+                f"{self.names[-1]!r}. If its first row does name them, use names that are words."
+            )
 
     def blocks(self) -> Iterator[Block]:
-        for chunk in filter(None, chain([self._start], iter(self._text.chunk, ""))):
+        for chunk in filter(None, chain([self._start], iter(self._file.chunk, ""))):
             columns = self._events_only(self._split(chunk))
             if len(columns[0]):
                 yield {name: columns[position] for name, position in self._positions.items()}
 
     def _split(self, chunk: str) -> list[pa.Array]:
         separator, width = self._layout.separator, len(self._layout.header)
-        # Arrow knows no space before a quote, and cannot ask for the rest of a quoted cell.
+        if separator == " ":
+            chunk = "".join(map(single_spaced, io.StringIO(chunk)))
+        # Arrow cannot skip a space before a quote, or read on for the rest of a quoted cell.
         awkward = '"' in chunk and (chunk.count('"') % 2 or f'{separator} "' in chunk)
         if awkward or (columns := split_regular(chunk, width, separator)) is None:
             return as_columns(list(self._irregular_rows(chunk)), width)
@@ -92,7 +102,7 @@ class CsvFile(ColumnarFile):
     def _irregular_rows(self, chunk: str) -> Iterator[list[str]]:
         """The rows that start in the chunk. The last may run on into the lines after it."""
         above, lines = self._line, io.StringIO(chunk).readlines()
-        source = chain(lines, iter(self._text.line, ""), iter(self._unclosed_quote, ""))
+        source = chain(lines, iter(self._file.line, ""), iter(self._unclosed_quote, ""))
         try:
             for cells, end in split_lines(source, self._layout.separator):
                 if any(cells) and (fitted := self._fit(cells)):
@@ -116,7 +126,7 @@ class CsvFile(ColumnarFile):
             self.skipped["a comment or a note"] += 1
             return None
         raise InputError(
-            f"{self.path}, line {self._line + 1}: {len(cells)} cells, but the header has {width}. "
+            f"{self.path}, line {self._line + 1}: {len(cells)} cells, but the table has {width}. "
             f"Give every row a cell for each column, and quote those with a "
             f"{self._layout.separator!r} inside."
         )
@@ -128,7 +138,7 @@ class CsvFile(ColumnarFile):
         special = text_array([header[0], f"\ufeff{header[0]}", *self._totals])
         for row in pc.indices_nonzero(pc.is_in(columns[0], special)).to_pylist():
             cells = [(column[row].as_py() or "").strip() for column in columns]
-            if cells[0] in self._totals or cells[1:] == header[1:]:
+            if cells[0] in self._totals or (any(header) and cells[1:] == header[1:]):
                 self.skipped["a total" if cells[0] in self._totals else "the header again"] += 1
                 dropped[row] = True
         if not dropped.any():

@@ -1,17 +1,16 @@
 """JSON Lines, read by the decoder that reads a topic."""
 
-import io
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
 from driftline.config import Events, Labels
 from driftline.errors import InputError, suggest
-from driftline.events.files.base import DataFile, Spelling, Text
+from driftline.events.files.base import DataFile
+from driftline.events.files.source import FileSource
 from driftline.events.records.decoder import RecordDecoder
 from driftline.events.records.envelopes import Envelopes
 from driftline.events.records.json import parse_json
@@ -27,21 +26,20 @@ class JsonLinesFile(DataFile):
     endings = (".jsonl", ".ndjson", ".json")
     all_names_known = False
 
-    def __init__(self, path: Path, file: io.BufferedReader, spelling: Spelling) -> None:
-        super().__init__(path, file, spelling)
-        self._text = Text(path, file, spelling.encoding)
-        self._start = self._text.chunk()
+    def __init__(self, file: FileSource) -> None:
+        super().__init__(file)
+        self._start = self._file.chunk()
         if not self._start.strip():
-            raise InputError(f"{path} is empty.")
+            raise InputError(f"{self.path} is empty.")
         self.names = _names(_lines(self._start)[:_SAMPLE_LINES])
         if not self.names or self._start.lstrip().startswith(("[", "{\n")):
             raise InputError(
-                f"{path} does not hold one JSON object on each line. "
+                f"{self.path} does not hold one JSON object on each line. "
                 "For an array of objects, convert it first: jq -c '.[]'"
             )
 
     def records(self) -> Iterator[list[bytes]]:
-        return map(_lines, chain([self._start], iter(self._text.chunk, "")))
+        return map(_lines, chain([self._start], iter(self._file.chunk, "")))
 
     def rows(self, source: Events | Labels) -> Iterator[Rows]:
         decoder = RecordDecoder(source, {})

@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
+from operator import not_
 from pathlib import Path
 from typing import NamedTuple
 
 from driftline.errors import InputError
-from driftline.events.files.base import LONGEST_LINE
 from driftline.events.files.cells import MISSING
 from driftline.events.files.numbers import plain_number, weigh_marks
+from driftline.events.files.source import LONGEST_LINE
 
 SEPARATORS = "\t;|,"
 """On a tie the earlier wins: commas also stand inside numbers and names."""
@@ -33,7 +34,7 @@ class Line(NamedTuple):
 class Layout:
     separator: str
     header: list[str]
-    """As written, with an empty name for a column that has none."""
+    """As written, with an empty name for a column that has none. All empty without a header."""
     lines_above: int
     """How many lines come before the data."""
     sample: list[list[str]]
@@ -49,27 +50,29 @@ def split_lines(lines: Iterable[str], separator: str) -> Iterator[Line]:
 
 
 def find_layout(path: Path, start: str) -> Layout:
-    samples = {separator: _sample(start, separator) for separator in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda separator: _regularity(samples[separator]))
-    if not (lines := samples[separator]):
+    separator, lines = _find_separator(start)
+    if not lines:
         raise InputError(f"{path} is empty.")
     position = _header_position(lines)
-    header, *below = lines[position:]
-    if len(header.cells) > MOST_COLUMNS:
-        raise InputError(
-            f"{path} has {len(header.cells):,} columns. The limit is {MOST_COLUMNS:,}."
-        )
-    last_above = below.pop(0) if _starts_with_units(below) else header
-    width = len(header.cells)
-    padded = [
-        [*line.cells, *[""] * width][:width] for line in below if len(line.cells) > 1 or width == 1
-    ]
-    sample = [cells for cells in padded if cells != header.cells]
-    if _is_data(header.cells, sample):
-        raise InputError(
-            f"{path} has no header: line {header.end} holds data. Add a line of column names."
-        )
-    return Layout(separator, header.cells, last_above.end, sample, last_above is not header)
+    first, *below = lines[position:]
+    header = [""] * _has_row_names(first.cells, below) + first.cells
+    if (width := len(header)) > MOST_COLUMNS:
+        raise InputError(f"{path} has {width:,} columns. The limit is {MOST_COLUMNS:,}.")
+    rows = [line.cells for line in below if len(line.cells) > 1 or width == 1]
+    sample = [[*cells, *[""] * width][:width] for cells in rows if cells != header]
+    if _is_data(header, sample):
+        lines_above = lines[position - 1].end if position else 0
+        return Layout(separator, [""] * width, lines_above, [header, *sample], False)
+    if _starts_with_units(below):
+        return Layout(separator, header, below[0].end, sample[1:], True)
+    return Layout(separator, header, first.end, sample, False)
+
+
+def single_spaced(line: str) -> str:
+    """A line of aligned columns, with one space between cells."""
+    if line.startswith("# "):
+        return "\n"  # a comment may have as many words as the table has columns
+    return (line.strip() if '"' in line else " ".join(line.split())) + "\n"
 
 
 def find_decimal(layout: Layout) -> str | None:
@@ -79,11 +82,24 @@ def find_decimal(layout: Layout) -> str | None:
     return mark or (None if in_doubt else ".")
 
 
+def _find_separator(start: str) -> tuple[str, list[Line]]:
+    """The separator, and the first rows as it splits them."""
+    samples = {separator: _sample(start, separator) for separator in SEPARATORS + " "}
+    best = max(SEPARATORS, key=lambda separator: _regularity(samples[separator]))
+    # Text has spaces too, so they win only by far, or where the commas are decimal marks.
+    rows, spaced_rows = _regularity(samples[best])[0], _regularity(samples[" "])[0]
+    cells = (cell for line in samples[" "] for cell in line.cells if best in cell)
+    if spaced_rows > 2 * rows or (spaced_rows >= rows > 0 and all(map(_is_number, cells))):
+        best = " "
+    return best, samples[best]
+
+
 def _sample(start: str, separator: str) -> list[Line]:
     lines: list[Line] = []
     cells = 0
+    text = map(single_spaced, io.StringIO(start)) if separator == " " else io.StringIO(start)
     with suppress(csv.Error):
-        filled = (line for line in split_lines(io.StringIO(start), separator) if any(line.cells))
+        filled = (line for line in split_lines(text, separator) if any(line.cells))
         for line in islice(filled, SAMPLE_ROWS):
             lines.append(line)
             if (cells := cells + len(line.cells)) > SAMPLE_CELLS and len(lines) > MOST_TITLE_ROWS:
@@ -103,12 +119,23 @@ def _header_position(lines: list[Line]) -> int:
     usual = sorted(filled)[3 * len(filled) // 4]
     for position, line in enumerate(lines[:MOST_TITLE_ROWS]):
         is_comment = line.cells[0].startswith("#") and len(line.cells) != len(lines[-1].cells)
-        if is_comment or line.cells[0] == "sep=" or 2 * filled[position] <= usual:
+        follows_index = not line.cells[0] and all(dropwhile(not_, line.cells))
+        is_title = 2 * filled[position] <= usual and not (
+            follows_index and len(line.cells) == usual
+        )
+        if is_comment or is_title or line.cells[0] == "sep=":
             continue
         below = lines[position + 1 :]
         if not (below and filled[position + 1] > filled[position] and _names_columns(below)):
             return position
     return 0
+
+
+def _has_row_names(header: list[str], below: list[Line]) -> bool:
+    """R's `write.table` starts each row with a unique name, and gives that column no header."""
+    rows = [line.cells for line in below]
+    longer = {cells[0] for cells in rows if len(cells) == len(header) + 1}
+    return len(longer) == len(rows) > 1 and any(cells[-1] for cells in rows)
 
 
 def _names_columns(lines: list[Line]) -> bool:
@@ -128,18 +155,13 @@ def _starts_with_units(lines: list[Line]) -> bool:
 
 def _is_data(header: list[str], sample: list[list[str]]) -> bool:
     """Whether the row is like those below it. Some names may be numbers, such as years."""
-    if not sample or not (named := [j for j, name in enumerate(header) if name]):
+    names = [name for name in header if name]
+    if not sample or names == list(map(str, range(len(names)))):  # pandas numbers its columns
         return False
-    last = named[-1]
-    recurs = sum(cells[last] == header[last] for cells in sample) > len(sample) // 100
-    numbers = [_is_number(header[j]) for j in named]
-    counts_up = [header[j] for j in named] == list(map(str, range(len(named))))
-    like_numbers = all(numbers) or (recurs and any(numbers))
-    return (like_numbers and not counts_up) or _all_recur(header, sample)
-
-
-def _all_recur(header: list[str], sample: list[list[str]]) -> bool:
-    return all(column[0] in column[1:] for column in zip(header, *sample, strict=True))
+    columns = [column for column in zip(header, *sample, strict=True) if column[0]]
+    words = [c for c in columns if not _is_number(c[0]) and c[0].lower() not in MISSING]
+    label_recurs = columns[-1][1:].count(names[-1]) > len(sample) // 100
+    return all(c[0] in c[1:] for c in words) or (label_recurs and any(map(_is_number, names)))
 
 
 def _is_number(cell: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from driftline.events.values import as_number
 
 _CURRENCY = "[$€£¥₹]"
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"(?P<before>[-+(]?) ?{_CURRENCY}? ?(?P<inside>-?)(?P<digits>[\d.,' ]*\d)"
     rf"(?P<exponent>[eE][-+]?\d+)? ?(?:{_CURRENCY}|%)?(?P<after>[-)]?)"
 )
@@ -31,7 +31,7 @@ def plain_number(text: str, decimal: str) -> str | None:
         return text
     if len(text) > _LONGEST:
         return None
-    parts = _DRESSED.fullmatch(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY))
+    parts = _FORMATTED.fullmatch(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY))
     if parts is None or (parts["before"] == "(") != (parts["after"] == ")"):
         return None
     if (digits := _DIGITS[decimal].fullmatch(parts["digits"])) is None:

@@ -1,46 +1,75 @@
-"""Parquet. Structs become dotted paths, and times ISO 8601 text, as they would be in JSON."""
+"""A Parquet file, or a folder of parts. Cells are read as they would be in JSON."""
 
-import io
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
+from itertools import chain
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from driftline.errors import InputError
-from driftline.events.files.base import Spelling
-from driftline.events.files.columnar import BLOCK_CELLS, Block, ColumnarFile, Field
+from driftline.events.files.cells import NumberField
+from driftline.events.files.columnar import BLOCK_CELLS, Block, ColumnarFile, Field, as_numpy
+from driftline.events.files.source import FileSource
 from driftline.events.values import as_text
 
 _BUFFER_BYTES = 2**16
+_TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 class ParquetFile(ColumnarFile):
     endings = (".parquet", ".pq")
+    _batches: Callable[[int], Iterable[pa.RecordBatch]]
 
-    def __init__(self, path: Path, file: io.BufferedReader, spelling: Spelling) -> None:
+    def __init__(self, file: FileSource) -> None:
+        super().__init__(file)
+        try:
+            schema = self._open_folder() if file.stream is None else self._open_file(file.stream)
+        except (pa.ArrowException, OSError, EOFError) as error:
+            raise self._unreadable(error) from None
+        self.fields = {}
+        for name, array in _leaves((field.name, pa.nulls(0, field.type)) for field in schema):
+            if name.startswith("__index_level_"):
+                self.assumptions.append(f"Left out {name!r}, which is a pandas index.")
+            else:
+                self.fields[name] = NumberField() if pa.types.is_decimal(array.type) else Field()
+        self.names = list(self.fields)
+        self._read = 0
+
+    def _open_file(self, stream: Any) -> pa.Schema:
         import pyarrow.parquet  # slow to load, and only this format needs it
 
-        super().__init__(path, file, spelling)
-        try:
-            self._parquet = pyarrow.parquet.ParquetFile(
-                path, buffer_size=_BUFFER_BYTES, pre_buffer=False
-            )
-        except (pa.ArrowException, OSError) as error:
-            raise self._unreadable(error) from None
-        empty = ((field.name, pa.nulls(0, field.type)) for field in self._parquet.schema_arrow)
-        self.names = [name for name, _ in _leaves(empty) if not name.startswith("__index_level_")]
-        self.fields = dict.fromkeys(self.names, Field())
-        self._read = 0
+        parquet = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        self._size = parquet.metadata.num_rows
+        self._batches = partial(parquet.iter_batches, use_threads=False)
+        return parquet.schema_arrow
+
+    def _open_folder(self) -> pa.Schema:
+        import pyarrow.dataset
+
+        dataset = pyarrow.dataset.dataset(self.path, format="parquet", partitioning="hive")
+        if not (parts := sorted(dataset.get_fragments(), key=lambda part: _natural(part.path))):
+            raise InputError(f"{self.path} is a folder with no Parquet file. Name a file.")
+        schemas = [part.physical_schema for part in parts]
+        stored = pa.unify_schemas(schemas, promote_options="permissive")
+        # Columns from folder names come first, so that none is taken for the label.
+        schema = pa.schema([*(f for f in dataset.schema if f.name not in stored.names), *stored])
+        self._size = sum(part.metadata.num_rows for part in parts)
+        self._batches = lambda size: chain.from_iterable(
+            part.to_batches(schema, batch_size=size, use_threads=False) for part in parts
+        )
+        return schema
 
     @property
     def progress(self) -> float:
-        return float(self._read / max(self._parquet.metadata.num_rows, 1))
+        return float(self._read / max(self._size, 1))
 
     def blocks(self) -> Iterator[Block]:
-        size = max(BLOCK_CELLS // max(len(self.names), 1), 256)
         try:
-            for batch in self._parquet.iter_batches(size, use_threads=False):
+            for batch in self._batches(max(BLOCK_CELLS // max(len(self.names), 1), 256)):
                 self._read += len(batch)
                 arrays = _leaves(zip(batch.schema.names, batch.columns, strict=True))
                 if len(batch):
@@ -50,6 +79,11 @@ class ParquetFile(ColumnarFile):
 
     def _unreadable(self, error: Exception) -> InputError:
         return InputError(f"{self.path} cannot be read as Parquet: {str(error).strip()}")
+
+
+def _natural(path: str) -> list[Any]:
+    """A sort key that puts `part-2` before `part-10`."""
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"(\d+)", path))]
 
 
 def _leaves(arrays: Iterable[tuple[str, pa.Array]]) -> Iterator[tuple[str, pa.Array]]:
@@ -68,19 +102,18 @@ def _as_in_json(array: pa.Array) -> pa.Array:
         return _as_in_json(array.dictionary_decode())
     if types.is_integer(kind) or types.is_boolean(kind):
         return array
-    if types.is_decimal(kind):
-        return array.cast(pa.string()).cast(pa.float64())
     if types.is_floating(kind):
         return array.cast(pa.float64())
     if types.is_duration(kind):
-        return array.cast(pa.int64())
+        ticks = as_numpy(array.cast(pa.int64()).cast(pa.float64(), safe=False), np.float64, np.nan)
+        return pa.array(ticks / _TICKS_PER_SECOND[kind.unit], from_pandas=True)
     if types.is_timestamp(kind):
         array = array.cast(pa.timestamp(kind.unit))  # the same instant in UTC, without the zone
     if not (types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType)):
         with suppress(pa.ArrowInvalid):
             return array.cast(pa.string())
-    return pa.array([_spelt(cell) for cell in array.to_pylist()], pa.string())
+    return pa.array([_cell_text(cell) for cell in array.to_pylist()], pa.string())
 
 
-def _spelt(cell: object) -> str | None:
+def _cell_text(cell: object) -> str | None:
     return None if cell is None else cell.hex() if isinstance(cell, bytes) else as_text(cell)

@@ -1,7 +1,7 @@
 """Opens a file in the format that its name gives, and finds a config's fields in it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,41 +10,38 @@ from msgspec.structs import replace
 from driftline.config import RECORD_KEY, Events, Labels
 from driftline.errors import InputError, suggest
 from driftline.events.files.arff import ArffFile
-from driftline.events.files.base import DataFile, Spelling
+from driftline.events.files.base import DataFile
 from driftline.events.files.delimited import CsvFile
 from driftline.events.files.jsonl import JsonLinesFile
 from driftline.events.files.parquet import ParquetFile
+from driftline.events.files.source import FileSource, TextOptions
 
 AnySource = TypeVar("AnySource", Events, Labels)
 
 FORMATS: tuple[type[DataFile], ...] = (CsvFile, JsonLinesFile, ParquetFile, ArffFile)
 LABEL_NAMES = ("label", "class", "target")
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
-_ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar")
+_ARCHIVES = (".7z", ".rar", ".tar", ".tgz")
 
 
 @contextmanager
-def open_file(path: Path, spelling: Spelling | None = None) -> Iterator[DataFile]:
-    """A name that gives no format, such as a pipe's, is read as CSV."""
-    name = path.name.lower().removesuffix(".gz")
-    if name.endswith(_WORKBOOKS):
-        raise InputError(f"{path} is a workbook. Save the sheet as CSV.")
-    if name.endswith(_ARCHIVES):
-        raise InputError(f"{path} is packed with something other than gzip. Unpack it first.")
-    kind = next((kind for kind in FORMATS if name.endswith(kind.endings)), CsvFile)
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    with file:
-        yield kind(path, file, spelling or Spelling())
+def open_file(path: Path, options: TextOptions | None = None) -> Iterator[DataFile]:
+    """A folder is read as Parquet, and a name that gives no format, such as a pipe's, as CSV."""
+    with ExitStack() as stack:
+        file = FileSource(path, options or TextOptions(), stack)
+        if file.name.endswith(_WORKBOOKS):
+            raise InputError(f"{path} is a workbook. Save the sheet as CSV.")
+        if file.name.endswith(_ARCHIVES):
+            raise InputError(f"{path} is an archive. Unpack it, and name one of its files.")
+        kind = next((kind for kind in FORMATS if file.name.endswith(kind.endings)), CsvFile)
+        yield ParquetFile(file) if path.is_dir() else kind(file)
 
 
 def guess_label(file: DataFile) -> str:
     return next(filter(None, map(file.find, LABEL_NAMES)), file.names[-1])
 
 
-def spelt_as_in(file: DataFile, source: AnySource) -> AnySource:
+def with_file_names(file: DataFile, source: AnySource) -> AnySource:
     """The source with each field under the file's own name for it."""
     changes: dict[str, Any] = {"format": "json"}
     for role in ("label", "id", "time", "key"):

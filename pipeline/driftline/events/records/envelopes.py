@@ -7,7 +7,7 @@ from typing import Any
 from driftline.config import Envelope, Events, Source
 from driftline.events.fields import Selection, role_fields
 from driftline.events.records.outcomes import DeadLetter, Skipped
-from driftline.events.values import as_number
+from driftline.events.values import EXACT_INTEGERS, as_number
 
 MARKERS = frozenset({"payload", "op", "__deleted"})
 """A record without any of these fields is no envelope."""
@@ -21,6 +21,7 @@ _MOST_SUSPECTS = 1024
 _THREE_BYTES = re.compile(r"[A-Za-z0-9+/]{4}")
 _WORD = re.compile(r"[A-Z\d+/]+|[a-z]?[A-Z]?[a-z\d+/]+")  # VISA, visa, Visa, iPad
 _SCRAMBLED_VALUES = 4
+_LARGEST_SCALE = 38
 
 
 def envelope_of(source: Source) -> Envelope:
@@ -127,6 +128,8 @@ def is_debezium(record: dict[str, Any]) -> bool:
 def unscale(digits: bytes, scale: int) -> int | float:
     """A decimal stored as a two's-complement integer. Whole ones stay exact, for use as ids."""
     number = int.from_bytes(digits, signed=True)
+    if 0 < scale <= _LARGEST_SCALE and abs(number) >= EXACT_INTEGERS * 10**scale:
+        number, scale = (number, scale) if number % 10**scale else (number // 10**scale, 0)
     return float(f"{number}e{-scale}") if scale else number
 
 

@@ -189,7 +189,7 @@ def _check_features(
     for field in features:
         if reason := reason_to_leave_out(field, written, label):
             warnings.append(f"Add {field.name!r} to events.exclude? It {_verb(reason)}.")
-        elif events.types.get(field.name) == "numeric" and field.numbers is None:
+        elif events.types.get(field.name) == "numeric" and field.texts:
             warnings.append(f"{field.name!r} is declared numeric, but holds text. Mend its type.")
     for warning in warnings[:_MOST_WARNINGS]:
         yield Finding("warn", "features", warning)

@@ -127,8 +127,12 @@ class _Draft:
         yield from ("exclude = [", *left_out, "]") if left_out else ("exclude = []",)
         yield from ("", "[events.types]")
         for field in fields:
-            if not reasons[field.name]:
+            if reasons[field.name]:
+                continue
+            if field.kind:
                 yield setting(toml(field.name), field.kind, _describe(field))
+            else:
+                yield comment(f"{toml(field.name)} holds numbers and text: a feature for each.")
 
     def _labels_section(self, labels: Survey) -> Iterator[str]:
         yield from ("", "[labels]")
@@ -223,7 +227,7 @@ def _shares(classes: list[tuple[Label, int]]) -> str:
 
 def _describe(field: Field) -> str:
     """Counts and ranges only: a config is shared more widely than a topic's text is."""
-    if field.kind == "numeric" and field.numbers is not None:
+    if field.kind == "numeric":
         text = f"{field.numbers.min():.6g} to {field.numbers.max():.6g}"
     else:
         text = f"{len(field.distinct):,} value{'s' * (len(field.distinct) > 1)}"

@@ -33,7 +33,7 @@ def test_a_falling_error_raises_nothing():
     assert concept_events(coins((3000, 0.6), (3000, 0.3), (3000, 0.05), (3000, 0))) == []
 
 
-def test_an_error_that_has_always_wobbled_raises_next_to_nothing():
+def test_an_error_that_has_always_been_overdispersed_raises_few_events():
     levels = np.random.default_rng(0).uniform(0.2, 0.34, 4000)
     events = concept_events(coins(*((250, level) for level in levels)))
     assert phases(events).count("detected") <= 3  # of dozens of real swings of ten points

@@ -116,7 +116,7 @@ def test_constant_empty_id_and_timestamp_columns_raise_nothing(random):
     assert feature_events(x, schema_of(5, categorical=[0])) == []
 
 
-def test_wandering_features_do_not_flood(random):
+def test_unsteady_features_do_not_flood(random):
     noise, walk = random.normal(size=len(ROWS)), random.normal(size=len(ROWS)).cumsum()
     seasons = [noise + 2 * np.sin(ROWS / period) for period in (80, 300, 1500)]
     days = ROWS // 5000
@@ -125,7 +125,7 @@ def test_wandering_features_do_not_flood(random):
     assert max(counts.values()) <= 8
 
 
-def test_a_wandering_feature_that_goes_missing_is_still_reported(random):
+def test_an_unsteady_feature_that_goes_missing_is_still_reported(random):
     x = random.normal(size=(30_000, 30)).cumsum(axis=0)
     x[20_000:] = np.nan
     assert len({e.feature for e in feature_events(x) if "missing share rose" in e.summary}) == 30
@@ -166,7 +166,7 @@ STAGES = st.tuples(
 
 @settings(max_examples=150)
 @given(st.lists(STAGES, min_size=1, max_size=8), st.floats(0, 1))
-def test_any_column_is_told_soundly_and_a_restore_changes_nothing(stages, cut):
+def test_any_column_is_described_soundly_and_a_restore_changes_nothing(stages, cut):
     random, parts = np.random.default_rng(0), []
     for size, values, scale, missing in stages:
         codes = random.integers(values // 2, values + 1, size).astype(float)

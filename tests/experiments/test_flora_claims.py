@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftline.evaluation.experiments import flora_booleans, flora_stagger
-from driftline.evaluation.experiments.lessons import stagger
+from driftline.evaluation.experiments.protocol import stagger
 
 
 def surely_above(estimate, level):
@@ -12,8 +12,8 @@ def surely_above(estimate, level):
 
 
 def test_stagger_has_the_papers_concepts_and_noise():
-    lesson = stagger(0)
-    assert lesson.truth[[0, 39, 40, 80]].sum(axis=1).tolist() == [3, 3, 15, 18]
+    trial = stagger(0)
+    assert trial.truth[[0, 39, 40, 80]].sum(axis=1).tolist() == [3, 3, 15, 18]
     flipped = [stagger(seed, noise=0.4).labels != stagger(seed).labels for seed in range(30)]
     assert np.mean(flipped) == pytest.approx(0.2, abs=0.025)
 
@@ -35,7 +35,7 @@ def test_flora3_readjusts_faster_in_four_of_six_recurrences():
     assert sum(surely_above(figures[f"lead in recurrence {i}"], 0) for i in range(1, 7)) >= 4
 
 
-def test_flora4_bears_noise_better_than_flora2_flora3_and_ib3():
+def test_flora4_tolerates_noise_better_than_flora2_flora3_and_ib3():
     figures = flora_stagger.noise(runs=200).figures
     for level in (10, 20, 40):
         assert surely_above(figures[f"lead over FLORA2 at {level}%"], 0)

@@ -42,7 +42,7 @@ def test_covers_agree_with_a_plain_count_over_the_window(make, preset, window, c
     slots = (held.newest - np.arange(held.size)) % len(held.labels)
     assert 1 <= held.size <= window
     assert [learner.classes[code] for code in held.labels[slots]] == list(labels[::-1][: held.size])
-    for item in np.flatnonzero(items.standing[: items.capacity] != FREE):
+    for item in np.flatnonzero(items.status[: items.capacity] != FREE):
         literals = slice(items.length[item])
         values = held.values[items.feature[item, literals]][:, slots].T
         inside = (items.low[item, literals] < values) & (values <= items.high[item, literals])
@@ -67,7 +67,7 @@ def test_a_separable_rare_class_is_caught(make):
     assert (~right[~labels[10_000:]]).sum() < 15
 
 
-def test_two_telling_features_are_found_among_two_hundred():
+def test_two_informative_features_are_found_among_two_hundred():
     x = np.random.default_rng(0).random((10_000, 200))
     learner = Flora4()
     assert correct(learner, x, (x[:, 17] > 0.5) & (x[:, 150] < 0.6))[5000:].mean() > 0.97

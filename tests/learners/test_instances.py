@@ -1,13 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from driftline.learners.instances.ib3 import Ib3
 from driftline.learners.instances.iblstreams import IblStreams
 from driftline.learners.mrl.learner import Mrl
-from driftline.learners.parts.neighbours import new_examples
-from driftline.learners.parts.vicinity import gather, narrow, new_stripes
 from tests.learners.test_contract import accuracy, easy_stream
 
 
@@ -18,24 +14,6 @@ def stored(examples, feature=0):
 
 def gauges(learner):
     return learner.gauges(learner.state)
-
-
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(
-    seed=st.integers(0, 2**32), size=st.integers(1, 700), k=st.integers(1, 55), ties=st.booleans()
-)
-def test_the_quick_searches_lose_none_of_the_nearest(seed, size, k, ties):
-    rng = np.random.default_rng(seed)
-    distances = (rng.integers(4, size=size) if ties else rng.random(size)).astype(np.float32)
-    distances[rng.random(size) < 0.2] = np.inf
-    nearest = np.sort(distances[np.isfinite(distances)])[:k].tolist()
-    examples = new_examples(size, 3 * k)
-    examples.distances[:] = np.inf
-    examples.distances[:size], examples.end = distances, size
-    found = gather(examples, k, new_stripes(k))
-    assert np.sort(distances[examples.nearest[:found]])[:k].tolist() == nearest
-    narrow(examples, k, new_stripes(k))
-    assert np.sort(examples.distances)[: len(nearest)].tolist() == nearest
 
 
 def test_ib3_stores_only_what_it_misclassifies():

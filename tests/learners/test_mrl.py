@@ -66,7 +66,7 @@ def test_a_concept_that_returns_is_recalled_by_its_number():
     assert accuracy(predictions[again], truth[again]) > accuracy(predictions[first], truth[first])
 
 
-def test_concepts_that_never_return_are_never_recalled_and_the_stalest_make_way():
+def test_concepts_that_never_return_are_never_recalled_and_the_oldest_are_replaced():
     learner = Mrl(contexts=3)
     learner.learn_many(*concepts(range(6), noise=0.05)[:2])
     assert gauges(learner)["recalls"] == 0

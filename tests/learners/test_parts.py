@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftline.kernels.simd import whole_lanes
 from driftline.learners.parts import neighbours
 from driftline.learners.parts.scaling import CLIP, Scaler, observe, standard
 
@@ -28,7 +29,7 @@ def test_the_scale_is_the_mean_and_deviation_of_the_values_present():
 
 
 @pytest.mark.parametrize("position", [0, 1, 11, 12, 500])
-def test_a_wild_value_does_not_flatten_a_feature(position):
+def test_an_outlier_does_not_flatten_a_feature(position):
     rows = np.random.default_rng(0).normal(size=(1000, 1))
     rows[position] = -1e29
     assert scaler_of(rows).inverse[0] == pytest.approx(1, abs=0.1)
@@ -61,7 +62,9 @@ def test_the_search_agrees_with_sorting_every_distance(size, k, seed, coarse):
     for slot in range(3, size, 5):
         neighbours.remove(examples, slot)
     neighbours.measure(examples, scaler, query)
-    found = neighbours.select(examples, k)
+    neighbours.search(examples, k)
+    neighbours.sort_nearest(examples, k)
+    found = examples.found
 
     terms = np.minimum(((rows - query) * scaler.inverse) ** 2, neighbours.FARTHEST)
     terms[:, 1] = (rows[:, 1] != query[1]) * neighbours.MISMATCH
@@ -73,6 +76,25 @@ def test_the_search_agrees_with_sorting_every_distance(size, k, seed, coarse):
     ranking = np.argsort(examples.distances[:size], kind="stable")
     assert examples.nearest[:found].tolist() == ranking[:found].tolist()
     assert neighbours.vacant_slot(examples) == min(size, 3)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 2**32), size=st.integers(1, 700), k=st.integers(1, 64), ties=st.booleans()
+)
+def test_the_search_loses_none_of_the_nearest_and_reads_no_stale_distance(seed, size, k, ties):
+    rng = np.random.default_rng(seed)
+    distances = (rng.integers(4, size=size) if ties else rng.random(size)).astype(np.float32)
+    distances[rng.random(size) < 0.2] = np.inf
+    examples = neighbours.new_examples(size + 200, k)
+    examples.distances[whole_lanes(size) :] = 0
+    examples.distances[:size], examples.end = distances, size
+    examples.size = int(np.isfinite(distances).sum())
+    expected = np.argsort(distances, kind="stable")[: min(k, examples.size)].tolist()
+    neighbours.search(examples, k)
+    assert set(expected) <= set(examples.nearest[: examples.found].tolist())
+    neighbours.sort_nearest(examples, k)
+    assert examples.nearest[: examples.found].tolist() == expected
 
 
 def test_examples_lack_a_feature_that_came_after_them():

@@ -31,7 +31,7 @@ def just_below(value, dtype=np.float64):
         ([0, 1e-300], -math.inf, 1e30, "x <= 1e+30"),
     ],
 )
-def test_a_threshold_is_spelt_to_suit_the_values_of_its_feature(values, above, up_to, text):
+def test_a_threshold_is_rounded_to_suit_the_values_of_its_feature(values, above, up_to, text):
     cells = values if isinstance(values, np.ndarray) else np.array(values, float)
     condition = Condition(Feature("x", False), Sample.of(cells))
     condition.add(above, passed=False)

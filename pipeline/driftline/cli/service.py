@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -44,30 +44,19 @@ def log_to_stderr() -> None:
     logging.getLogger("driftline").setLevel(logging.INFO)
 
 
-@contextmanager
-def saying_when_compiling() -> Iterator[None]:
-    from numba.core import event
-
+def saying_when_compiling() -> AbstractContextManager[None]:
     from driftline.kernels.caching import can_save_kernels
+    from driftline.kernels.notice import on_first_compilation
 
-    class Herald(event.Listener):  # type: ignore[misc]
-        said = False
+    def say() -> None:
+        outlook = (
+            "Later runs start at once."
+            if can_save_kernels()
+            else "To do so only once, set NUMBA_CACHE_DIR to a folder that can be written."
+        )
+        print(f"Compiling the learners. {outlook}", file=sys.stderr)
 
-        def on_start(self, _: object) -> None:
-            if not self.said:
-                self.said = True
-                outlook = (
-                    "Later runs start at once."
-                    if can_save_kernels()
-                    else "To do so only once, set NUMBA_CACHE_DIR to a folder that can be written."
-                )
-                print(f"Compiling the learners. {outlook}", file=sys.stderr)
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Herald()):
-        yield
+    return on_first_compilation(say)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
-"""Sixteen float32 values that a kernel handles as one.
+"""SIMD vectors of sixteen float32 lanes.
 
-Without `fastmath`, LLVM will not vectorise a sum or a search. Lanes say in which order the
-arithmetic is done, so the code is fast and gives the same bits whatever vector width a processor
+Without `fastmath`, LLVM will not vectorise a sum or a search. These vectors fix the order of
+the arithmetic, so the code is fast and gives the same bits whatever vector width a processor
 has. They support `+`, `-`, `*`, `/` and `abs`, and exist only inside kernels.
 """
 
@@ -15,6 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+WORD = 64
+"""The bits in one word of a bit set."""
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
@@ -33,16 +35,22 @@ def whole_lanes(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, lanes: int = LANES) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     if config.BOUNDSCHECK:
-        for cell in arguments[1], builder.add(arguments[1], arguments[1].type(LANES - 1)):
+        for cell in arguments[1], builder.add(arguments[1], arguments[1].type(lanes - 1)):
             cgutils.do_boundscheck(context, builder, cell, array.nitems)
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+    vector = ir.VectorType(ir.FloatType(), lanes)
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), vector.as_pointer())
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, LANES)(order))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(order))(order))
+
+
+def _splat(builder: Any, number: Any, lanes: int = LANES) -> Any:
+    empty = ir.VectorType(ir.FloatType(), lanes)(ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, number, _INDEX(0)), [0] * lanes)
 
 
 def _least(builder: Any, a: Any, b: Any) -> Any:
@@ -51,10 +59,6 @@ def _least(builder: Any, a: Any, b: Any) -> Any:
 
 def _most(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
-def _sqrt(builder: Any, a: Any) -> Any:
-    return _call(builder, "sqrt", a)
 
 
 def _call(builder: Any, name: str, a: Any) -> Any:
@@ -117,12 +121,7 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def splat(_: Any, number: Any) -> Any:
     """One number in every lane."""
-
-    def emit(builder: Any, number: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), number, _INDEX(0))
-        return _shuffle(builder, first, [0] * LANES)
-
-    return _LANES(types.float32), _lowered(emit)
+    return _LANES(types.float32), _lowered(_splat)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -140,7 +139,7 @@ def most(_: Any, a: Any, b: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def root(_: Any, a: Any) -> Any:
     """The square root of each lane."""
-    return _LANES(_LANES), _lowered(_sqrt)
+    return _LANES(_LANES), _lowered(lambda builder, a: _call(builder, "sqrt", a))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -181,3 +180,22 @@ def total(_: Any, a: Any) -> Any:
 def smallest(_: Any, a: Any) -> Any:
     """The smallest of the lanes."""
     return types.float32(_LANES), _lowered(lambda builder, a: _fold(builder, a, _least))
+
+
+def _word_comparison(predicate: str) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, word, bound = arguments
+        start = builder.mul(word, word.type(WORD))
+        values = builder.load(_pointer(context, builder, signature, (array, start), WORD), align=4)
+        holds = builder.fcmp_ordered(predicate, values, _splat(builder, bound, WORD))
+        return builder.bitcast(holds, ir.IntType(WORD))
+
+    def compare(_: Any, values: Any, word: Any, bound: Any) -> Any:
+        return types.uint64(types.float32[::1], types.int64, types.float32), build
+
+    return intrinsic(compare)
+
+
+greater: Any = _word_comparison(">")
+"""Bit i of `greater(values, word, bound)` is `values[WORD * word + i] > bound`."""
+less: Any = _word_comparison("<")

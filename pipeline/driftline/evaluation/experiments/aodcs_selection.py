@@ -28,7 +28,7 @@ _METHOD = (
 )
 
 
-def _race(scenario: str, drift: str, noise: int, seeds: Iterable[int]) -> dict[str, F64x2]:
+def _compare(scenario: str, drift: str, noise: int, seeds: Iterable[int]) -> dict[str, F64x2]:
     """For each rule, the accuracy by run and by `POINT` rows."""
     curves: dict[str, list[F64]] = {name: [] for name in RULES}
     for seed in seeds:
@@ -45,7 +45,7 @@ def _scores(curves: dict[str, F64x2]) -> dict[str, F64]:
     return {name: runs[:, PERIOD // POINT :].mean(axis=1) for name, runs in curves.items()}
 
 
-def _verdicts(case: str, scores: dict[str, F64]) -> tuple[list[Claim], dict[str, Estimate]]:
+def _claims(case: str, scores: dict[str, F64]) -> tuple[list[Claim], dict[str, Estimate]]:
     ours, claims, figures = scores["AO-DCS"], [], {}
     for rival in list(RULES)[1:]:
         lead = figures[f"lead over {rival}, {case}"] = Estimate.of(ours - scores[rival])
@@ -61,9 +61,9 @@ def class_noise(runs: int = 20, seed: int = 0) -> Result:
     claims, charts, figures = [], [], {}
     for scenario in SCENARIOS:
         seeds = range(seed, seed + runs)
-        levels = [_scores(_race(scenario, "none", noise, seeds)) for noise in NOISES]
-        verdicts, leads = _verdicts(f"{scenario}, {NOISES[-1]}% noise", levels[-1])
-        claims += verdicts
+        levels = [_scores(_compare(scenario, "none", noise, seeds)) for noise in NOISES]
+        new_claims, leads = _claims(f"{scenario}, {NOISES[-1]}% noise", levels[-1])
+        claims += new_claims
         figures.update(leads)
         curves = {name: np.array([level[name].mean() for level in levels]) for name in RULES}
         x = np.array(NOISES, np.float64)
@@ -77,9 +77,9 @@ def abrupt_drift(runs: int = 20, seed: int = 0) -> Result:
     claims, charts, figures = [], [], {}
     x, changes = np.arange(POINT, ROWS + 1.0, POINT), range(PERIOD, ROWS, PERIOD)
     for scenario in SCENARIOS:
-        curves = _race(scenario, "abrupt", DRIFT_NOISE, range(seed, seed + runs))
-        verdicts, leads = _verdicts(scenario, _scores(curves))
-        claims += verdicts
+        curves = _compare(scenario, "abrupt", DRIFT_NOISE, range(seed, seed + runs))
+        new_claims, leads = _claims(scenario, _scores(curves))
+        claims += new_claims
         figures.update(leads)
         means = {name: accuracy.mean(axis=0) for name, accuracy in curves.items()}
         charts.append(Chart(scenario.capitalize(), means, x, changes))

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from driftline.evaluation.experiments.flora_stagger import race
-from driftline.evaluation.experiments.lessons import Lesson, mean_curves
+from driftline.evaluation.experiments.flora_stagger import compare
+from driftline.evaluation.experiments.protocol import Trial, mean_curves
 from driftline.evaluation.experiments.result import Chart, Claim, Estimate, Result
 from driftline.kernels.arrays import F64, F64x2, Flags, Flags2
 
@@ -37,7 +37,7 @@ BY_EXTENT: dict[float, Concept] = {
 """Each differs from `first_concept` on this share of the objects."""
 
 
-def drift(seed: int, to: Concept, size: int, duration: int = 0, irrelevant: int = 0) -> Lesson:
+def drift(seed: int, to: Concept, size: int, duration: int = 0, irrelevant: int = 0) -> Trial:
     """The first concept gives way to another, with a chance that rises linearly over `duration`.
 
     The tests are the 64 combinations of the relevant attributes, with the others at random. They
@@ -52,7 +52,7 @@ def drift(seed: int, to: Concept, size: int, duration: int = 0, irrelevant: int 
         np.hstack([rows, padding.integers(2, size=(len(rows), irrelevant))]).astype(np.float64)
         for rows in (objects.T[shown], objects.T)
     )
-    return Lesson(examples, truth[np.arange(size), shown], tests, truth)
+    return Trial(examples, truth[np.arange(size), shown], tests, truth)
 
 
 def examples_to_recover(accuracy: F64x2, start: int) -> F64:
@@ -69,8 +69,8 @@ def drift_speed(runs: int = 100, seed: int = 0) -> Result:
     """FLORA under gradual drift that takes 50, 100 or 200 examples."""
     claims, charts, figures = [], [], dict[str, Estimate]()
     for duration in (50, 100, 200):
-        lessons = [drift(seed + run, second_concept, 500, duration) for run in range(runs)]
-        results = race(LEARNERS, lessons)
+        trials = [drift(seed + run, second_concept, 500, duration) for run in range(runs)]
+        results = compare(LEARNERS, trials)
         ends = {name: Estimate.of(_settled(accuracy)) for name, accuracy in results.items()}
         figures |= {f"{name} after a drift of {duration}": end for name, end in ends.items()}
         claims.append(
@@ -94,7 +94,7 @@ def drift_speed(runs: int = 100, seed: int = 0) -> Result:
 def drift_extent(runs: int = 100, seed: int = 0) -> Result:
     """How long FLORA takes to recover from a small change, and from a large one."""
     results = {
-        extent: race(LEARNERS, [drift(seed + run, concept, 300) for run in range(runs)])
+        extent: compare(LEARNERS, [drift(seed + run, concept, 300) for run in range(runs)])
         for extent, concept in BY_EXTENT.items()
     }
     claims, charts, figures = [], [], dict[str, Estimate]()
@@ -128,7 +128,9 @@ def drift_extent(runs: int = 100, seed: int = 0) -> Result:
 def irrelevant_attributes(runs: int = 100, seed: int = 0) -> Result:
     """The same drift with and without four attributes that mean nothing."""
     plain, padded = (
-        race(LEARNERS, [drift(seed + run, second_concept, 500, 50, extra) for run in range(runs)])
+        compare(
+            LEARNERS, [drift(seed + run, second_concept, 500, 50, extra) for run in range(runs)]
+        )
         for extra in (0, 4)
     )
     claims, figures = [], dict[str, Estimate]()

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftline.evaluation.experiments.lessons import (
+from driftline.evaluation.experiments.protocol import (
     STAGE,
-    Lesson,
     MakeLearner,
+    Trial,
     accuracies,
     by_stage,
     mean_curves,
@@ -31,14 +31,14 @@ PUBLISHED: dict[str, MakeLearner] = {
 }
 
 
-def race(names: Sequence[str], lessons: Sequence[Lesson]) -> dict[str, F64x2]:
-    return {name: accuracies(PUBLISHED[name], lessons) for name in names}
+def compare(names: Sequence[str], trials: Sequence[Trial]) -> dict[str, F64x2]:
+    return {name: accuracies(PUBLISHED[name], trials) for name in names}
 
 
 def clean_stagger(runs: int = 100, seed: int = 0) -> Result:
     """FLORA2 follows the three STAGGER concepts."""
-    lessons = [stagger(seed + run) for run in range(runs)]
-    results = race(["FLORA2", "FLORA, window 40", "FLORA4"], lessons)
+    trials = [stagger(seed + run) for run in range(runs)]
+    results = compare(["FLORA2", "FLORA, window 40", "FLORA4"], trials)
     ends = [Estimate.of(end) for end in by_stage(results["FLORA2"])[:, :, -1].T]
     lead = Estimate.of((results["FLORA2"] - results["FLORA, window 40"])[:, STAGE:].mean(axis=1))
     claims = [
@@ -65,8 +65,8 @@ def clean_stagger(runs: int = 100, seed: int = 0) -> Result:
 
 def recurring_contexts(runs: int = 100, seed: int = 0) -> Result:
     """FLORA3 against FLORA2 when the STAGGER concepts come round three times."""
-    lessons = [stagger(seed + run, order=(0, 1, 2) * 3) for run in range(runs)]
-    results = race(["FLORA2", "FLORA3"], lessons)
+    trials = [stagger(seed + run, order=(0, 1, 2) * 3) for run in range(runs)]
+    results = compare(["FLORA2", "FLORA3"], trials)
     leads = by_stage(results["FLORA3"] - results["FLORA2"]).mean(axis=2)
     first = Estimate.of(leads[:, :3].mean(axis=1))
     recurrences = [Estimate.of(lead) for lead in leads[:, 3:].T]
@@ -98,8 +98,8 @@ def noise(runs: int = 100, seed: int = 0) -> Result:
     """FLORA4 against FLORA2, FLORA3 and IB3 at 10, 20 and 40% class noise."""
     claims, charts, figures = [], [], dict[str, Estimate]()
     for level in (10, 20, 40):
-        lessons = [stagger(seed + run, noise=level / 100) for run in range(runs)]
-        results = race(["FLORA2", "FLORA3", "FLORA4", "IB3"], lessons)
+        trials = [stagger(seed + run, noise=level / 100) for run in range(runs)]
+        results = compare(["FLORA2", "FLORA3", "FLORA4", "IB3"], trials)
         settled = {
             name: by_stage(accuracy)[:, :, -SETTLED:].mean(axis=(1, 2))
             for name, accuracy in results.items()

@@ -5,7 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.drift.tracker import MrlTracker, Verdict
-from driftline.evaluation.experiments.result import CLEAR, Chart, Claim, Estimate, Result
+from driftline.evaluation.experiments.result import (
+    SIGNIFICANT_ERRORS,
+    Chart,
+    Claim,
+    Estimate,
+    Result,
+)
 from driftline.kernels.arrays import F64, I64, F64x2
 
 FRAMES, PIXELS = 300, 192
@@ -18,12 +24,12 @@ WINDOWS = (1, 8, 32)
 PROMPT = 8
 
 
-class Footage(NamedTuple):
+class Video(NamedTuple):
     frames: F64x2
     background: F64x2
 
 
-def footage(seed: int) -> Footage:
+def video(seed: int) -> Video:
     """A still scene, whose lighting changes four times and flickers for one to three frames."""
     rng = np.random.default_rng(seed)
     scene = rng.uniform(0.5, 1.5, PIXELS)
@@ -32,7 +38,7 @@ def footage(seed: int) -> Footage:
     for start in rng.integers(1, FRAMES, FLICKERS):
         flicker[start : start + rng.integers(1, 4)] = rng.choice([0.5, 1.5]) + rng.normal(0, 0.1)
     noise = rng.normal(0, SENSOR_NOISE, (FRAMES, PIXELS))
-    return Footage(np.outer(lighting * flicker, scene) + noise, np.outer(lighting, scene))
+    return Video(np.outer(lighting * flicker, scene) + noise, np.outer(lighting, scene))
 
 
 def _track(frames: F64x2) -> tuple[F64x2, I64]:
@@ -63,7 +69,7 @@ def _delays(alarms: I64) -> F64:
 
 
 def _chart(seed: int) -> Chart:
-    frames, background = footage(seed)
+    frames, background = video(seed)
     curves = {"Frame": frames, "True background": background, "MRL": _track(frames)[0]}
     means = {name: pixels.mean(axis=1) for name, pixels in curves.items()}
     return Chart("The first run", means, changes=CHANGES, x_title="Frame", y_title="Luminance")
@@ -73,7 +79,7 @@ def background_frame(runs: int = 100, seed: int = 0) -> Result:
     """MRL's tracker on a camera's background, through four lighting changes and flicker."""
     errors, averaged, delays, false_alarms = [], [], [], []
     for run in range(runs):
-        frames, background = footage(seed + run)
+        frames, background = video(seed + run)
         concepts, alarms = _track(frames)
         errors.append(_error(concepts, background))
         averaged.append([_error(_moving_average(frames, size), background) for size in WINDOWS])
@@ -97,7 +103,7 @@ def background_frame(runs: int = 100, seed: int = 0) -> Result:
         Claim(
             "Flicker is not taken for a change (our bar: under one time in ten)",
             f"{false} false changes in a run, which has {FLICKERS} flickers",
-            false.mean + CLEAR * false.error < FLICKERS / 10,
+            false.mean + SIGNIFICANT_ERRORS * false.error < FLICKERS / 10,
         ),
     ]
     method = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from driftline.evaluation.experiments.flora_stagger import race
-from driftline.evaluation.experiments.lessons import (
+from driftline.evaluation.experiments.flora_stagger import compare
+from driftline.evaluation.experiments.protocol import (
     accuracies,
     by_stage,
     mean_curves,
@@ -21,8 +21,8 @@ ADAPTING = 20
 
 
 def _results(runs: int, seed: int, order: Sequence[int], noise: float) -> dict[str, F64x2]:
-    lessons = [stagger(seed + run, order, noise) for run in range(runs)]
-    return {"MRL": accuracies(lambda _: Mrl(), lessons)} | race(RIVALS, lessons)
+    trials = [stagger(seed + run, order, noise) for run in range(runs)]
+    return {"MRL": accuracies(lambda _: Mrl(), trials)} | compare(RIVALS, trials)
 
 
 def _adapting(accuracy: F64x2, stages: Sequence[int]) -> F64:

@@ -1,4 +1,4 @@
-"""What an experiment hands back."""
+"""The result of an experiment."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from driftline.kernels.arrays import F64
 
-CLEAR = 2.0
+SIGNIFICANT_ERRORS = 2.0
 """A difference counts when it is this many standard errors from zero."""
 
 
@@ -31,7 +31,7 @@ class Estimate(NamedTuple):
         return cls(float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values)))
 
     def clearly_above(self, level: float = 0.0) -> bool:
-        return self.mean - CLEAR * self.error > level
+        return self.mean - SIGNIFICANT_ERRORS * self.error > level
 
     def __str__(self) -> str:
         return f"{self.mean:.1f} ± {self.error:.1f}"

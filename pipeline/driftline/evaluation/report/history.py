@@ -18,7 +18,7 @@ BINS = 512
 MOST_CHANGES = 6
 _RULES = 3
 _SETTLING_EVENTS = 3000
-_LOOKS_KEPT = 64
+_SNAPSHOTS_KEPT = 64
 _LABELS_A_POINT = 20
 
 
@@ -69,13 +69,13 @@ class RuleLog:
 
     def __init__(self) -> None:
         self.changes: list[Change] = []
-        self._looks: deque[tuple[int, list[Rule]]] = deque(maxlen=_LOOKS_KEPT)
+        self._snapshots: deque[tuple[int, list[Rule]]] = deque(maxlen=_SNAPSHOTS_KEPT)
         self._open: Change | None = None
         self._settled = math.inf
 
     @property
     def latest(self) -> list[Rule]:
-        return self._looks[-1][1] if self._looks else []
+        return self._snapshots[-1][1] if self._snapshots else []
 
     def look(self, lane: Lane, step: Step) -> None:
         explanation = lane.explain(0)
@@ -89,11 +89,11 @@ class RuleLog:
         if self._open:
             self._open.after = rules
             self._open = self._open if seen < self._settled else None
-        self._looks.append((seen, rules))
+        self._snapshots.append((seen, rules))
 
     def _begin(self, drift: DriftEvent) -> None:
         onset = drift.index - drift.details.get("labels", 0)
-        before = next((rules for seen, rules in reversed(self._looks) if seen <= onset), [])
+        before = next((rules for seen, rules in reversed(self._snapshots) if seen <= onset), [])
         if self._open and onset > self._open.drift.index:
             self._open.after = before
         self._open, self._settled = Change(drift, before, []), math.inf

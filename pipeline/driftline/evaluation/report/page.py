@@ -74,11 +74,11 @@ def _drift_list(result: Result, shown: Placed, total: int) -> Iterator[Markup]:
     recoveries = _recoveries(result)
     rows = []
     for number, (place, drift) in enumerate(shown):
-        told = [tag("b", f"{drift.key}: ")] if drift.key is not None else []
-        told += _sentence(drift.summary)
+        content = [tag("b", f"{drift.key}: ")] if drift.key is not None else []
+        content += _sentence(drift.summary)
         if recovery := recoveries.get(id(drift)):
-            told.append(tag("div.quiet", *_sentence(recovery.summary)))
-        cells = tag("td", f"{place:,}"), tag(f"td.{drift.kind}", drift.kind), tag("td", *told)
+            content.append(tag("div.quiet", *_sentence(recovery.summary)))
+        cells = tag("td", f"{place:,}"), tag(f"td.{drift.kind}", drift.kind), tag("td", *content)
         rows.append(tag("tr", *cells, id=f"drift-{number}"))
     yield tag("div.scroll", tag("table.drifts", *rows))
 

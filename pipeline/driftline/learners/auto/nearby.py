@@ -1,21 +1,17 @@
-"""Votes of the remembered examples that lie near a row.
-
-The slots are dealt into sixteen hands, and the nearest of each hand votes. That is as accurate as
-asking the sixteen nearest overall, and needs no sorting.
-"""
+"""Votes of the stored examples near a row. Approximate kNN: the nearest in each of 16 buckets."""
 
 import numpy as np
 
 from driftline.kernels.arrays import F32, F64
 from driftline.kernels.compiler import kernel
-from driftline.kernels.simd import LANES, least, load, smallest, splat, store, where_up_to
-from driftline.kernels.state import State
+from driftline.kernels.simd import LANES, smallest, splat, store
+from driftline.kernels.state import State, scratch
 from driftline.learners.auto.memory import Memory
-from driftline.learners.parts.neighbours import measure
+from driftline.learners.parts.neighbours import measure, nearest_in_buckets
 from driftline.learners.parts.scaling import Scaler
 
 _TINY = 1e-6
-"""Added to distances, so that an exact match has a finite say."""
+"""Added to distances, so that an exact match has a finite weight."""
 _LATEST, _AGEING = 32, 0.95
 _MOST_FEATURES, _COVERED = 24, 0.95
 """Features are taken until they hold this part of all importance."""
@@ -26,14 +22,14 @@ _LEAST_WEIGHT = 0.1
 
 
 class Nearby(State):
-    starts: F32
-    closeness: F32
-    """By hand: where the sixteen slots that hold its nearest start, and how near that one is."""
-    broad: F32
-    """By class, the votes of all hands."""
-    sharp: F32
-    """The same, where the very nearest has most of the say."""
-    latest: F32
+    starts: F32 = scratch()
+    closeness: F32 = scratch()
+    """By bucket: its nearest slot less its number, and the overall least distance over its own."""
+    broad: F32 = scratch()
+    """By class, the votes of all buckets."""
+    sharp: F32 = scratch()
+    """The same, with most of the weight on the very nearest."""
+    latest: F32 = scratch()
     """The votes of the latest examples alone."""
 
     def grow(self, classes: int) -> None:
@@ -45,28 +41,21 @@ class Nearby(State):
 def ask_nearby(nearby: Nearby, memory: Memory, scaler: Scaler, x: F64) -> None:
     examples = memory.examples
     measure(examples, scaler, x)
-    best, starts = splat(np.inf), splat(0)
-    # Two rounds at a time, because each step must wait for the one before.
-    for start in range(0, examples.end, 2 * LANES):
-        one, other = load(examples.distances, start), load(examples.distances, start + LANES)
-        distances = least(one, other)
-        nearer = where_up_to(one, other, splat(start), splat(start + LANES))
-        starts = where_up_to(best, distances, starts, nearer)
-        best = least(distances, best)
+    best, starts = nearest_in_buckets(examples, 0, LANES)
     closest = smallest(best) + _TINY
     store(nearby.starts, 0, starts)
     store(nearby.closeness, 0, splat(closest) / (best + splat(_TINY)))
     for c in range(len(nearby.broad)):
         nearby.broad[c] = nearby.sharp[c] = nearby.latest[c] = 0
-    for hand in range(LANES):
-        label = examples.labels[int(nearby.starts[hand]) + hand]
-        nearby.broad[label] += nearby.closeness[hand]
-        nearby.sharp[label] += nearby.closeness[hand] ** 8
-    slot, youth = memory.seen % memory.recent, 1.0
+    for bucket in range(LANES):
+        label = examples.labels[int(nearby.starts[bucket]) + bucket]
+        nearby.broad[label] += nearby.closeness[bucket]
+        nearby.sharp[label] += nearby.closeness[bucket] ** 8
+    slot, recency = memory.seen % memory.recent, 1.0
     for _ in range(min(_LATEST, memory.seen)):
-        slot, youth = (slot or memory.recent) - 1, youth * _AGEING
+        slot, recency = (slot or memory.recent) - 1, recency * _AGEING
         closeness = closest / (examples.distances[slot] + _TINY)
-        nearby.latest[examples.labels[slot]] += np.float32(youth * closeness**4)
+        nearby.latest[examples.labels[slot]] += np.float32(recency * closeness**4)
 
 
 @kernel

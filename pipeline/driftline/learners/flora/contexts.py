@@ -7,7 +7,8 @@ import numpy as np
 
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, copy_into, mix
-from driftline.learners.flora.bits import ONE, WORD, lowest, shared
+from driftline.kernels.simd import WORD, lowest_bit
+from driftline.learners.flora.bits import ONE, shared
 from driftline.learners.flora.generalize import generalize
 from driftline.learners.flora.heuristic import PERIOD, latest_mistakes
 from driftline.learners.flora.items import (
@@ -23,8 +24,8 @@ from driftline.learners.flora.items import (
     install,
     remove,
 )
-from driftline.learners.flora.model import Model
 from driftline.learners.flora.sets import review_as_published
+from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.window import slot_at
 
 RECALL_Z = 1.5
@@ -32,7 +33,7 @@ NEW_CONTEXT_Z = 3.5
 
 
 @kernel
-def store_if_new(model: Model) -> None:
+def store_if_new(model: FloraState) -> None:
     """As published: store the concept unless the same ADES is there already."""
     code, contexts = signature(model.items, ACTIVE_BLOCK, model.default_class), model.contexts
     for place in range(len(contexts.numbers)):
@@ -45,7 +46,7 @@ def store_if_new(model: Model) -> None:
 
 
 @kernel
-def recall_if_more_concise(model: Model) -> None:
+def recall_if_more_concise(model: FloraState) -> None:
     """As published: refit the stored concept that best fits the window; keep the shorter ADES."""
     contexts = model.contexts
     choice, best = -1, 0.0
@@ -70,7 +71,7 @@ def recall_if_more_concise(model: Model) -> None:
 
 
 @kernel
-def store_or_refresh(model: Model) -> None:
+def store_or_refresh(model: FloraState) -> None:
     """Store the concept: over a stored one that predicts about as well, or else as a new one."""
     periods = min(len(model.heuristic.mistakes), model.window.size // PERIOD)
     place, theirs = _best_on_latest(model, periods * PERIOD)
@@ -80,7 +81,7 @@ def store_or_refresh(model: Model) -> None:
 
 
 @kernel
-def recall_if_more_accurate(model: Model, periods: int) -> bool:
+def recall_if_more_accurate(model: FloraState, periods: int) -> bool:
     """Bring back a stored concept that would have done clearly better in the latest periods."""
     periods = min(periods, model.window.size // PERIOD)
     place, theirs = _best_on_latest(model, periods * PERIOD)
@@ -99,13 +100,13 @@ def _clearly_fewer(mistakes: int, others: int, z: float) -> bool:
 
 
 @inlined
-def _use(model: Model, place: int) -> None:
+def _use(model: FloraState, place: int) -> None:
     model.contexts.last_used[place] = model.learned
     model.contexts.current = model.contexts.numbers[place]
 
 
 @inlined
-def _note_recall(model: Model, place: int) -> None:
+def _note_recall(model: FloraState, place: int) -> None:
     contexts = model.contexts
     if contexts.numbers[place] != contexts.current:
         contexts.recalls += 1
@@ -114,7 +115,7 @@ def _note_recall(model: Model, place: int) -> None:
 
 
 @inlined
-def _new_place(model: Model) -> int:
+def _new_place(model: FloraState) -> int:
     """An empty place, or that of the context which has gone unused for longest."""
     contexts, place = model.contexts, 0
     for other in range(len(contexts.numbers)):
@@ -126,21 +127,21 @@ def _new_place(model: Model) -> int:
 
 
 @kernel
-def _store(model: Model, place: int) -> None:
+def _store(model: FloraState, place: int) -> None:
     _save(model, FIRST_CONTEXT_BLOCK + place)
     copy_into(model.contexts.biases[place], model.bias)
     model.contexts.default_classes[place] = model.default_class
-    model.contexts.headlines[place] = _headline(model)
+    model.contexts.main_items[place] = _main_item(model)
     _use(model, place)
 
 
 @inlined
-def _headline(model: Model) -> int:
+def _main_item(model: FloraState) -> int:
     """The accepted item that best tells its class from the rest; on a near tie, one of ADES."""
     items, window = model.items, model.window
     choice, best = -1, -np.inf
     for item in range(items.capacity):
-        if items.standing[item] == ACCEPTED:
+        if items.status[item] == ACCEPTED:
             own, hits = window.class_counts[items.label[item]], items.hits[item]
             merit = hits / (own + 1) - (items.matches[item] - hits) / (window.size - own + 1)
             merit += 0.1 * (items.label[item] != model.default_class) - 0.01 * items.length[item]
@@ -150,20 +151,20 @@ def _headline(model: Model) -> int:
 
 
 @kernel
-def _save(model: Model, block: int) -> None:
+def _save(model: FloraState, block: int) -> None:
     for item in range(model.items.capacity):
         copy_item(model.items, item, block * model.items.capacity + item)
 
 
 @kernel
-def _load(model: Model, block: int) -> None:
+def _load(model: FloraState, block: int) -> None:
     items = model.items
     for item in range(items.capacity):
         row = block * items.capacity + item
-        if items.standing[row] != FREE:
+        if items.status[row] != FREE:
             find_cover(items, row, model.window, model.cover)
             install(items, row, item, model.window, model.cover)
-        elif items.standing[item] != FREE:
+        elif items.status[item] != FREE:
             remove(items, item)
 
 
@@ -172,7 +173,7 @@ def signature(items: Items, block: int, default_class: int) -> int:
     """A hash of a block's ADES that ignores the order of items and literals."""
     combined = 0
     for item in range(block * items.capacity, (block + 1) * items.capacity):
-        if items.standing[item] == ACCEPTED and items.label[item] != default_class:
+        if items.status[item] == ACCEPTED and items.label[item] != default_class:
             code = mix(items.label[item])
             for i in range(items.length[item]):
                 bound: Any = np.float32(items.high[item, i]).view(np.int32)
@@ -182,14 +183,14 @@ def signature(items: Items, block: int, default_class: int) -> int:
 
 
 @inlined
-def _fit_to_window(model: Model, place: int) -> float:
+def _fit_to_window(model: FloraState, place: int) -> float:
     """The examples that a stored ADES gets right, for each one that it gets wrong."""
     items, window = model.items, model.window
     right = wrong = 0
     start = (FIRST_CONTEXT_BLOCK + place) * items.capacity
     for row in range(start, start + items.capacity):
         label = items.label[row]
-        if items.standing[row] == ACCEPTED and label != model.contexts.default_classes[place]:
+        if items.status[row] == ACCEPTED and label != model.contexts.default_classes[place]:
             find_cover(items, row, window, model.cover)
             hits = shared(model.cover, window.of_class[label])
             right, wrong = right + hits, wrong + shared(model.cover, window.live) - hits
@@ -197,7 +198,7 @@ def _fit_to_window(model: Model, place: int) -> float:
 
 
 @kernel
-def _best_on_latest(model: Model, examples: int) -> tuple[int, int]:
+def _best_on_latest(model: FloraState, examples: int) -> tuple[int, int]:
     """The stored context that makes fewest mistakes on the latest examples, and how many."""
     contexts = model.contexts
     choice, fewest = -1, examples + 1
@@ -210,7 +211,7 @@ def _best_on_latest(model: Model, examples: int) -> tuple[int, int]:
 
 
 @inlined
-def _mistakes(model: Model, place: int, examples: int, enough: int) -> int:
+def _mistakes(model: FloraState, place: int, examples: int, enough: int) -> int:
     """Count a stored context's mistakes on the latest examples, word by word, up to `enough`."""
     items, window, votes = model.items, model.window, model.contexts.votes
     start = (FIRST_CONTEXT_BLOCK + place) * items.capacity
@@ -220,11 +221,11 @@ def _mistakes(model: Model, place: int, examples: int, enough: int) -> int:
         for lane in range(WORD):
             copy_into(votes[lane], model.contexts.biases[place])
         for row in range(start, start + items.capacity):
-            if items.standing[row] != ACCEPTED:
+            if items.status[row] != ACCEPTED:
                 continue
             left = covered_in_word(items, row, window, word)
             while left:
-                votes[lowest(left), items.label[row]] += items.weight[row]
+                votes[lowest_bit(left), items.label[row]] += items.weight[row]
                 left &= left - ONE
         for lane in range(max(0, last + 1 - (examples - age)), last + 1):
             mistakes += argmax(votes[lane]) != window.labels[word * WORD + lane]

@@ -5,11 +5,11 @@ import numpy as np
 from driftline.kernels.arrays import I64, Flags
 from driftline.learners.flora.contexts import signature
 from driftline.learners.flora.items import FIRST_CONTEXT_BLOCK, FREE, find_cover, remove
-from driftline.learners.flora.model import Model
 from driftline.learners.flora.sets import review, review_as_published
+from driftline.learners.flora.state import FloraState
 
 
-def keep_features(model: Model, kept: I64, published: bool) -> None:
+def keep_features(model: FloraState, kept: I64, published: bool) -> None:
     items, contexts = model.items, model.contexts
     in_use = np.arange(items.feature.shape[1]) < items.length[:, None]
     stays = in_use & np.isin(items.feature, kept)
@@ -23,13 +23,13 @@ def keep_features(model: Model, kept: I64, published: bool) -> None:
     for place in np.flatnonzero(contexts.numbers).tolist():
         block = FIRST_CONTEXT_BLOCK + place
         contexts.signatures[place] = signature(items, block, contexts.default_classes.item(place))
-        if items.standing[block * items.capacity + contexts.headlines[place]] == FREE:
-            contexts.headlines[place] = -1
+        if items.status[block * items.capacity + contexts.main_items[place]] == FREE:
+            contexts.main_items[place] = -1
     if shortened:
         (review_as_published if published else review)(model)
 
 
-def _shorten(model: Model, row: int, stays: Flags, published: bool) -> None:
+def _shorten(model: FloraState, row: int, stays: Flags, published: bool) -> None:
     """Delete some literals. The item goes too if its weight was learned on far fewer examples."""
     items, before = model.items, _count_covered(model, row)
     items.length[row] = length = int(stays.sum())
@@ -42,9 +42,9 @@ def _shorten(model: Model, row: int, stays: Flags, published: bool) -> None:
         if useless:
             remove(items, row)
     elif useless:
-        items.standing[row], items.length[row] = FREE, 0
+        items.status[row], items.length[row] = FREE, 0
 
 
-def _count_covered(model: Model, row: int) -> int:
+def _count_covered(model: FloraState, row: int) -> int:
     find_cover(model.items, row, model.window, model.cover)
     return int(np.bitwise_count(model.cover).sum())

@@ -15,48 +15,48 @@ from driftline.learners.flora.items import (
     install,
     weakest,
 )
-from driftline.learners.flora.model import Model
 from driftline.learners.flora.sets import judge, subsumes
+from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.window import FLOOR, MISSING
 
 
 @kernel
-def generalize(model: Model, slot: int) -> None:
+def generalize(model: FloraState, slot: int) -> None:
     """See that an item of its class covers the example in `slot`."""
     items, window = model.items, model.window
     label, draft = window.labels[slot], draft_row(items)
     parent, best = -1, -np.inf
     for item in range(items.capacity):
-        if items.standing[item] == FREE or items.label[item] != label:
+        if items.status[item] == FREE or items.label[item] != label:
             continue
-        if items.standing[item] == ACCEPTED and has(items.cover[item], slot):
+        if items.status[item] == ACCEPTED and has(items.cover[item], slot):
             return
-        if items.standing[item] == ACCEPTED or model.z > 0:
+        if items.status[item] == ACCEPTED or model.z > 0:
             merit = _merit(model, item, slot)
             if merit > best:
                 parent, best = item, merit
     _draft(model, parent, slot)
     hits, matches = shared(model.cover, window.of_class[label]), shared(model.cover, window.live)
-    items.label[draft], items.standing[draft] = label, judge(model, label, hits, matches)
-    items.weight[draft], items.record[draft] = 1, hits
-    if items.standing[draft] != FREE and (parent >= 0 or not _is_known(model, draft, slot)):
+    items.label[draft], items.status[draft] = label, judge(model, label, hits, matches)
+    items.weight[draft], items.squared_errors[draft] = 1, hits
+    if items.status[draft] != FREE and (parent >= 0 or not _is_known(model, draft, slot)):
         install(items, draft, parent if parent >= 0 else weakest(items), window, model.cover)
 
 
 @inlined
-def _merit(model: Model, item: int, slot: int) -> float:
+def _merit(model: FloraState, item: int, slot: int) -> float:
     """Fewest conditions lost comes first, then most examples covered. Unsound is -infinity."""
     items, window, label = model.items, model.window, model.items.label[item]
     _draft(model, item, slot)
     hits, matches = shared(model.cover, window.of_class[label]), shared(model.cover, window.live)
     lost = items.length[item] - items.length[draft_row(items)]
-    if hits < matches and not _bears_counterexamples(model, item, hits, matches):
+    if hits < matches and not _tolerates_counterexamples(model, item, hits, matches):
         return -np.inf
     return float(hits / (window.size + 1) - lost)
 
 
 @inlined
-def _bears_counterexamples(model: Model, parent: int, hits: int, matches: int) -> bool:
+def _tolerates_counterexamples(model: FloraState, parent: int, hits: int, matches: int) -> bool:
     """Whether a draft is still accepted, no weaker than its parent, and clear of NDES and PDES."""
     items, label = model.items, model.items.label[parent]
     if judge(model, label, hits, matches) != ACCEPTED:
@@ -65,14 +65,14 @@ def _bears_counterexamples(model: Model, parent: int, hits: int, matches: int) -
     if model.z > 0 and wilson(hits, matches, model.z)[0] < before:
         return False
     for item in range(items.capacity):
-        ally = item == parent or (items.standing[item] == ACCEPTED and items.label[item] == label)
-        if items.standing[item] != FREE and not ally and subsumes(items, draft_row(items), item):
+        same_set = item == parent or (items.status[item] == ACCEPTED and items.label[item] == label)
+        if items.status[item] != FREE and not same_set and subsumes(items, draft_row(items), item):
             return False
     return True
 
 
 @kernel
-def _draft(model: Model, parent: int, slot: int) -> None:
+def _draft(model: FloraState, parent: int, slot: int) -> None:
     """Draft the least generalisation of `parent` that covers an example; or, for -1, itself."""
     items, values, draft = model.items, model.window.values, draft_row(model.items)
     items.length[draft] = 0
@@ -91,11 +91,11 @@ def _draft(model: Model, parent: int, slot: int) -> None:
 
 
 @inlined
-def _is_known(model: Model, draft: int, slot: int) -> bool:
+def _is_known(model: FloraState, draft: int, slot: int) -> bool:
     """Whether the example itself is an item already."""
     items = model.items
     for item in range(items.capacity):
-        alike = items.standing[item] != FREE and items.length[item] == items.length[draft]
+        alike = items.status[item] != FREE and items.length[item] == items.length[draft]
         same = alike and items.label[item] == items.label[draft]
         if same and has(items.cover[item], slot):
             return True

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import popcount
-from driftline.learners.flora.model import Heuristic, Model
+from driftline.learners.flora.state import FloraState, WindowHeuristic
 
 DRIFT_SUSPECTED, LEARNING, STABLE, VERY_STABLE = range(4)
 SHRINK = 0.2
@@ -20,21 +20,21 @@ ENOUGH_TO_COVER = 15
 
 
 @inlined
-def score(heuristic: Heuristic, correct: bool) -> None:
+def score(heuristic: WindowHeuristic, correct: bool) -> None:
     heuristic.outcomes = (heuristic.outcomes << 1) | (not correct)
     heuristic.scored += 1
     heuristic.mistakes[0] += not correct
 
 
 @inlined
-def recent_accuracy(heuristic: Heuristic, ago: int) -> float:
+def recent_accuracy(heuristic: WindowHeuristic, ago: int) -> float:
     count = max(1, min(heuristic.history, heuristic.scored - ago))
     wrong = np.uint64(heuristic.outcomes >> ago) << np.uint64(64 - count)
     return float(1 - popcount(wrong) / count)
 
 
 @inlined
-def latest_mistakes(heuristic: Heuristic, periods: int) -> int:
+def latest_mistakes(heuristic: WindowHeuristic, periods: int) -> int:
     total = 0
     for period in range(periods):
         total += heuristic.mistakes[period]
@@ -42,7 +42,7 @@ def latest_mistakes(heuristic: Heuristic, periods: int) -> int:
 
 
 @kernel
-def troubled_periods(heuristic: Heuristic) -> int:
+def high_error_periods(heuristic: WindowHeuristic) -> int:
     """For how many of the latest periods the error has been clearly above the usual, if any.
 
     This is the sign of drift on real streams, where no fixed accuracy or coverage is right.
@@ -58,7 +58,7 @@ def troubled_periods(heuristic: Heuristic) -> int:
 
 
 @kernel
-def close_period(heuristic: Heuristic) -> None:
+def close_period(heuristic: WindowHeuristic) -> None:
     mistakes = heuristic.mistakes
     step = PERIOD / min(heuristic.scored, USUAL_HORIZON)
     heuristic.usual_error += step * (mistakes[0] / PERIOD - heuristic.usual_error)
@@ -69,13 +69,13 @@ def close_period(heuristic: Heuristic) -> None:
 
 
 @kernel
-def assess(model: Model) -> int:
+def assess(model: FloraState) -> int:
     """The paper's signs of drift: low coverage, or accuracy that is poor and falling."""
     heuristic = model.heuristic
     accuracy = recent_accuracy(heuristic, 0)
     falling = accuracy < recent_accuracy(heuristic, (heuristic.history + 1) // 2)
-    sprawling = model.coverage < heuristic.low_coverage and model.window.size >= ENOUGH_TO_COVER
-    if sprawling or (accuracy < heuristic.acceptable_accuracy and falling):
+    low_coverage = model.coverage < heuristic.low_coverage and model.window.size >= ENOUGH_TO_COVER
+    if low_coverage or (accuracy < heuristic.acceptable_accuracy and falling):
         return DRIFT_SUSPECTED
     if model.coverage <= heuristic.high_coverage or accuracy <= heuristic.acceptable_accuracy:
         return LEARNING

@@ -10,28 +10,29 @@ import numpy as np
 from driftline.kernels.arrays import F32, I16, I32, U8, U64, F32x2, I16x2, U64x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
+from driftline.kernels.simd import WORD, greater, less, lowest_bit
 from driftline.kernels.state import State
-from driftline.learners.flora.bits import NONE, ONE, WORD, bit, greater, less, lowest, put, shared
-from driftline.learners.flora.window import Window
+from driftline.learners.flora.bits import NONE, ONE, bit, put, shared
+from driftline.learners.flora.window import FloraWindow
 from driftline.learners.parts.tables import extended
 
 FREE, POTENTIAL, ACCEPTED = range(3)
-"""An item's standing. The accepted items of the default class are NDES, and the others ADES."""
+"""An item's status. The accepted items of the default class are NDES, and the others ADES."""
 ACTIVE_BLOCK, DRAFT_BLOCK, SPARE_BLOCK, FIRST_CONTEXT_BLOCK = range(4)
 
-_ROW_FIELDS = ("standing", "label", "length", "weight", "record", "feature", "low", "high")
+_ROW_FIELDS = ("status", "label", "length", "weight", "squared_errors", "feature", "low", "high")
 
 
 class Items(State):
     capacity: int
     blocks: int
 
-    standing: U8
+    status: U8
     label: I16
     length: I16
     weight: F32
     """The strength of the item's vote."""
-    record: F32
+    squared_errors: F32
     """The faded sum of its squared errors: the larger, the less one example moves the weight."""
     feature: I16x2
     low: F32x2
@@ -96,12 +97,12 @@ def note_matches(items: Items, matched: U64, slot: int) -> None:
     for word in range(len(matched)):
         left = matched[word]
         while left:
-            cover[word * WORD + lowest(left), column] |= bit(slot)
+            cover[word * WORD + lowest_bit(left), column] |= bit(slot)
             left &= left - ONE
 
 
 @inlined
-def covered_in_word(items: Items, row: int, window: Window, word: int) -> np.uint64:
+def covered_in_word(items: Items, row: int, window: FloraWindow, word: int) -> np.uint64:
     left: np.uint64 = window.live[word]
     for i in range(items.length[row]):
         values = window.values[items.feature[row, i]]
@@ -111,21 +112,21 @@ def covered_in_word(items: Items, row: int, window: Window, word: int) -> np.uin
 
 
 @kernel
-def find_cover(items: Items, row: int, window: Window, cover: U64) -> None:
+def find_cover(items: Items, row: int, window: FloraWindow, cover: U64) -> None:
     for word in range(len(cover)):
         cover[word] = covered_in_word(items, row, window, word) if window.live[word] else NONE
 
 
 @inlined
-def recount(items: Items, item: int, window: Window) -> None:
+def recount(items: Items, item: int, window: FloraWindow) -> None:
     items.hits[item] = shared(items.cover[item], window.of_class[items.label[item]])
     items.matches[item] = shared(items.cover[item], window.live)
 
 
 @inlined
-def set_standing(items: Items, item: int, standing: int) -> None:
-    items.standing[item] = standing
-    put(items.accepted, item, standing == ACCEPTED)
+def set_status(items: Items, item: int, status: int) -> None:
+    items.status[item] = status
+    put(items.accepted, item, status == ACCEPTED)
 
 
 @inlined
@@ -153,8 +154,11 @@ def holds(items: Items, row: int, literal: int, value: float) -> bool:
 
 @kernel
 def copy_item(items: Items, source: int, target: int) -> None:
-    items.standing[target], items.label[target] = items.standing[source], items.label[source]
-    items.weight[target], items.record[target] = items.weight[source], items.record[source]
+    items.status[target], items.label[target] = items.status[source], items.label[source]
+    items.weight[target], items.squared_errors[target] = (
+        items.weight[source],
+        items.squared_errors[source],
+    )
     items.length[target] = items.length[source]
     for i in range(items.length[source]):
         items.feature[target, i] = items.feature[source, i]
@@ -166,12 +170,12 @@ def remove(items: Items, item: int) -> None:
     for i in range(items.length[item]):
         put(items.testing[items.feature[item, i]], item, False)
     put(items.used, item, False)
-    set_standing(items, item, FREE)
+    set_status(items, item, FREE)
     items.length[item] = 0
 
 
 @kernel
-def install(items: Items, row: int, item: int, window: Window, cover: U64) -> None:
+def install(items: Items, row: int, item: int, window: FloraWindow, cover: U64) -> None:
     """Put a draft or a stored item, which covers `cover`, in the place of an active item."""
     remove(items, item)
     copy_item(items, row, item)
@@ -181,22 +185,22 @@ def install(items: Items, row: int, item: int, window: Window, cover: U64) -> No
         items.lows[feature, item] = items.low[item, i]
         items.highs[feature, item] = items.high[item, i]
     put(items.used, item, True)
-    set_standing(items, item, items.standing[row])
+    set_status(items, item, items.status[row])
     copy_into(items.cover[item], cover)
     recount(items, item, window)
 
 
 @kernel
 def weakest(items: Items) -> int:
-    """A free place, or else the item whose loss would be felt least."""
+    """A free place, or else the item that contributes least."""
     for word in range(len(items.used)):
         if ~items.used[word]:
-            return word * WORD + lowest(~items.used[word])
+            return word * WORD + int(lowest_bit(~items.used[word]))
     choice, least = 0, np.inf
     for item in range(items.capacity):
-        worth = items.weight[item] ** 2 * items.record[item]
-        if items.standing[item] == POTENTIAL:
-            worth *= 0.1
-        if worth < least:
-            choice, least = item, worth
+        value = items.weight[item] ** 2 * items.squared_errors[item]
+        if items.status[item] == POTENTIAL:
+            value *= 0.1
+        if value < least:
+            choice, least = item, value
     return choice

@@ -1,8 +1,8 @@
-"""How the defaults cover an example that surprised the learner.
+"""How the `streams` preset finds an item for an example that was predicted badly.
 
 Generalising one step at a time from whole examples needs thousands of items where features are
 numeric. So an item starts too general, with no literal or with an accepted item's literals less
-those that the example breaks, and then gains literals that part the example from counterexamples.
+those that the example breaks, and then gains literals that exclude counterexamples.
 """
 
 import math
@@ -11,7 +11,8 @@ import numpy as np
 
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import below, popcount, uniform
-from driftline.learners.flora.bits import ONE, WORD, greater, lowest, member_from, shared
+from driftline.kernels.simd import WORD, greater, lowest_bit
+from driftline.learners.flora.bits import ONE, member_from, shared
 from driftline.learners.flora.items import (
     ACCEPTED,
     add_literal,
@@ -21,20 +22,20 @@ from driftline.learners.flora.items import (
     install,
     weakest,
 )
-from driftline.learners.flora.model import Model
 from driftline.learners.flora.sets import judge
+from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.window import CEILING, FLOOR, MISSING
 
 LEAST_GAIN = 0.5
-REACH = 0.6
+CUT_RANGE = 0.6
 """A threshold lies at most this share of the way from the counterexample to the example."""
-TWIN_LIKENESS = 0.9
+DUPLICATE_OVERLAP = 0.9
 FIRST_WEIGHT = 0.15
 WEIGHT_FOR_LIFT = 0.4
 
 
 @kernel
-def search(model: Model, label: int) -> None:
+def search(model: FloraState, label: int) -> None:
     """Try to add an accepted item that covers the newest example."""
     items, window, draft = model.items, model.window, draft_row(model.items)
     _start_draft(model, label)
@@ -47,35 +48,38 @@ def search(model: Model, label: int) -> None:
         return
     rate = (window.class_counts[label] + 1) / (window.size + 2)
     lift = _log_accuracy(hits, matches, rate) - math.log(rate)
-    items.label[draft], items.standing[draft] = label, ACCEPTED
-    items.weight[draft], items.record[draft] = FIRST_WEIGHT + WEIGHT_FOR_LIFT * lift, 1
-    place = _twin(model, label, matches)
+    items.label[draft], items.status[draft] = label, ACCEPTED
+    items.weight[draft], items.squared_errors[draft] = FIRST_WEIGHT + WEIGHT_FOR_LIFT * lift, 1
+    place = _near_duplicate(model, label, matches)
     if place < 0:
         place = weakest(items)
     elif _is_better(model, place, hits, matches):
-        items.weight[draft], items.record[draft] = items.weight[place], items.record[place]
+        items.weight[draft], items.squared_errors[draft] = (
+            items.weight[place],
+            items.squared_errors[place],
+        )
     else:
         return
     install(items, draft, place, window, model.cover)
 
 
 @inlined
-def _start_draft(model: Model, label: int) -> None:
+def _start_draft(model: FloraState, label: int) -> None:
     """The dropping-condition rule, on an item drawn at random; or else the empty item."""
     items, draft = model.items, draft_row(model.items)
     items.length[draft] = 0
     parent = below(model.random, items.capacity)
-    if items.standing[parent] != ACCEPTED or items.label[parent] != label:
+    if items.status[parent] != ACCEPTED or items.label[parent] != label:
         return
-    doubted = below(model.random, items.length[parent])
+    dropped = below(model.random, items.length[parent])
     for i in range(items.length[parent]):
         feature = items.feature[parent, i]
-        if i != doubted and holds(items, parent, i, model.example[feature]):
+        if i != dropped and holds(items, parent, i, model.example[feature]):
             add_literal(items, draft, feature, items.low[parent, i], items.high[parent, i])
 
 
 @kernel
-def _specialize(model: Model, label: int) -> bool:
+def _specialize(model: FloraState, label: int) -> bool:
     """Add the best of a few literals to the draft, by FOIL's gain, if one is worth it."""
     window, cover, own = model.window, model.cover, model.window.of_class[label]
     hits, matches = shared(cover, own), shared(cover, window.live)
@@ -90,7 +94,7 @@ def _specialize(model: Model, label: int) -> bool:
         values = window.values[feature]
         if values[other] == model.example[feature]:
             continue
-        low, high = _parting(model, feature, values[other])
+        low, high = _separating_bounds(model, feature, values[other])
         hits = matches = 0
         for word in range(len(cover)):
             kept = cover[word] & greater(values, word, low) & ~greater(values, word, high)
@@ -111,12 +115,12 @@ def _specialize(model: Model, label: int) -> bool:
 
 @inlined
 def _log_accuracy(hits: int, matches: int, rate: float) -> float:
-    """Two imagined examples at the class's own rate keep a small cover from looking perfect."""
+    """Two pseudo-examples at the class's own rate keep a small cover from looking perfect."""
     return math.log((hits + 2 * rate) / (matches + 2))
 
 
 @inlined
-def _draw_feature(model: Model) -> int:
+def _draw_feature(model: FloraState) -> int:
     """Often a feature that has proved useful, so that many irrelevant ones do little harm."""
     items = model.items
     item = below(model.random, 2 * items.capacity)
@@ -126,7 +130,9 @@ def _draw_feature(model: Model) -> int:
 
 
 @inlined
-def _parting(model: Model, feature: int, other: np.float32) -> tuple[np.float32, np.float32]:
+def _separating_bounds(
+    model: FloraState, feature: int, other: np.float32
+) -> tuple[np.float32, np.float32]:
     """The bounds of a literal that holds for the newest example and not for the value `other`."""
     value = model.example[feature]
     if value == MISSING:
@@ -135,33 +141,33 @@ def _parting(model: Model, feature: int, other: np.float32) -> tuple[np.float32,
         return np.float32(value - 0.5), value
     if other == MISSING:
         return FLOOR, CEILING
-    cut = np.float32(other + (value - other) * (0.01 + REACH * uniform(model.random)))
+    cut = np.float32(other + (value - other) * (0.01 + CUT_RANGE * uniform(model.random)))
     return (cut, CEILING) if other < value else (FLOOR, cut)
 
 
 @inlined
-def _twin(model: Model, label: int, matches: int) -> int:
+def _near_duplicate(model: FloraState, label: int, matches: int) -> int:
     """An item that covers nearly the same examples as the draft, or -1."""
     items = model.items
-    twin, closest = -1, TWIN_LIKENESS
+    duplicate, closest = -1, DUPLICATE_OVERLAP
     for word in range(len(model.matched)):
         left = items.used[word]
         while left:
-            item = word * WORD + lowest(left)
+            item = word * WORD + lowest_bit(left)
             left &= left - ONE
             size = items.matches[item]
             if items.label[item] != label or min(size, matches) < closest * max(size, matches):
                 continue
             both = shared(items.cover[item], model.cover)
-            likeness = both / (matches + shared(items.cover[item], model.window.live) - both)
-            if likeness > closest:
-                twin, closest = item, likeness
-    return twin
+            overlap = both / (matches + shared(items.cover[item], model.window.live) - both)
+            if overlap > closest:
+                duplicate, closest = item, overlap
+    return duplicate
 
 
 @inlined
-def _is_better(model: Model, rival: int, hits: int, matches: int) -> bool:
-    """Whether the draft makes fewer mistakes than its twin; each literal counts as part of one."""
+def _is_better(model: FloraState, rival: int, hits: int, matches: int) -> bool:
+    """Whether the draft makes fewer mistakes than `rival`; each literal counts as part of one."""
     items, window = model.items, model.window
     rival_hits = shared(items.cover[rival], window.of_class[items.label[rival]])
     rival_matches = shared(items.cover[rival], window.live)

@@ -14,14 +14,14 @@ from driftline.learners.flora.items import (
     Items,
     recount,
     remove,
-    set_standing,
+    set_status,
 )
-from driftline.learners.flora.model import Model
+from driftline.learners.flora.state import FloraState
 
 FEW_EXAMPLES = 8
 """With fewer examples of a class in the window, an item's lack of support proves nothing."""
 EVEN_SHARE = 0.2
-"""Class frequencies lean this far toward even, or a run of one class would disown its items."""
+"""Class frequencies lean this far toward even, or a run of one class would reject its items."""
 
 
 @inlined
@@ -32,8 +32,8 @@ def exceeds(hits: float, trials: float, rate: float, z: float) -> bool:
 
 
 @inlined
-def judge(model: Model, label: int, hits: int, matches: int) -> int:
-    """The standing that these counters earn."""
+def judge(model: FloraState, label: int, hits: int, matches: int) -> int:
+    """The status that these counters earn."""
     if hits == 0:
         return FREE
     if model.z == 0:
@@ -47,7 +47,7 @@ def judge(model: Model, label: int, hits: int, matches: int) -> int:
 
 
 @kernel
-def review(model: Model) -> None:
+def review(model: FloraState) -> None:
     """Bring every item's counters up to date, and move it to the set where it now belongs."""
     items, window = model.items, model.window
     for label in range(len(model.bias)):
@@ -56,14 +56,14 @@ def review(model: Model) -> None:
         model.rate_low[label], model.rate_high[label] = interval
     model.default_class = argmax(window.class_counts)
     for item in range(items.capacity):
-        if items.standing[item] != FREE:
+        if items.status[item] != FREE:
             recount(items, item, window)
             if items.hits[item] or window.class_counts[items.label[item]] >= FEW_EXAMPLES:
                 _move(model, item)
 
 
 @kernel
-def review_as_published(model: Model) -> None:
+def review_as_published(model: FloraState) -> None:
     """A review with class frequencies from the whole stream, which keeps the sets minimal."""
     items, window = model.items, model.window
     for label in range(len(model.bias)):
@@ -71,10 +71,10 @@ def review_as_published(model: Model) -> None:
         interval = wilson(float(model.class_totals[label]), float(model.learned), model.z)
         model.rate_low[label], model.rate_high[label] = interval
     for item in range(items.capacity):
-        if items.standing[item] != FREE:
+        if items.status[item] != FREE:
             recount(items, item, window)
             if items.hits[item] == 0:
-                _change_sides(model, item)
+                _relabel(model, item)
             _move(model, item)
     _drop_subsumed(items)
     model.default_class = argmax(model.class_totals)
@@ -82,17 +82,17 @@ def review_as_published(model: Model) -> None:
 
 
 @inlined
-def _move(model: Model, item: int) -> None:
+def _move(model: FloraState, item: int) -> None:
     items = model.items
-    standing = judge(model, items.label[item], items.hits[item], items.matches[item])
-    if standing == FREE:
+    status = judge(model, items.label[item], items.hits[item], items.matches[item])
+    if status == FREE:
         remove(items, item)
-    elif standing != items.standing[item]:
-        set_standing(items, item, standing)
+    elif status != items.status[item]:
+        set_status(items, item, status)
 
 
 @kernel
-def _change_sides(model: Model, item: int) -> None:
+def _relabel(model: FloraState, item: int) -> None:
     """An item that has lost the last example of its class describes those that remain."""
     items, window = model.items, model.window
     for word in range(len(model.cover)):
@@ -127,11 +127,11 @@ def _misses(items: Items, item: int) -> int:
 def _drop_subsumed(items: Items) -> None:
     """Drop an accepted item if a more general one of its class has no more counterexamples."""
     for general in range(items.capacity):
-        if items.standing[general] != ACCEPTED:
+        if items.status[general] != ACCEPTED:
             continue
         for special in range(items.capacity):
             if (
-                items.standing[special] == ACCEPTED
+                items.status[special] == ACCEPTED
                 and special != general
                 and items.label[special] == items.label[general]
                 and _misses(items, general) <= _misses(items, special)
@@ -141,13 +141,13 @@ def _drop_subsumed(items: Items) -> None:
 
 
 @kernel
-def _measure_ades(model: Model) -> None:
+def _measure_ades(model: FloraState) -> None:
     """Find the paper's N and S: the examples that ADES covers, and its literals."""
     items, covered = model.items, model.cover
     covered[:] = NONE
     model.ades_literals = 0
     for item in range(items.capacity):
-        if items.standing[item] == ACCEPTED and items.label[item] != model.default_class:
+        if items.status[item] == ACCEPTED and items.label[item] != model.default_class:
             model.ades_literals += max(1, items.length[item])
             own = model.window.of_class[items.label[item]]
             for word in range(len(covered)):

@@ -19,14 +19,14 @@ from driftline.learners.flora.heuristic import (
     WATCHED_PERIODS,
     assess,
     close_period,
+    high_error_periods,
     how_many_to_forget,
     score,
-    troubled_periods,
 )
 from driftline.learners.flora.items import match, note_matches
-from driftline.learners.flora.model import Model
 from driftline.learners.flora.search import search
 from driftline.learners.flora.sets import review, review_as_published
+from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.voting import predict_as_published, reweigh, vote
 from driftline.learners.flora.window import MISSING, append, forget
 from driftline.learners.steps import LEARN, PREDICT
@@ -38,29 +38,29 @@ MOST_SEARCH_CREDIT = 1000.0
 
 
 @kernel
-def step(model: Model, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
+def step(model: FloraState, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     _read(model, x)
-    vote(model, model.belief)
+    vote(model, model.proba)
     if op & PREDICT:
-        copy_into(proba, model.belief)
+        copy_into(proba, model.proba)
     if op & LEARN:
-        _remember(model, y)
+        _add_example(model, y)
         _learn(model, y)
 
 
 @kernel
-def step_as_published(model: Model, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
+def step_as_published(model: FloraState, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     _read(model, x)
-    predict_as_published(model, model.belief)
+    predict_as_published(model, model.proba)
     if op & PREDICT:
-        copy_into(proba, model.belief)
+        copy_into(proba, model.proba)
     if op & LEARN:
-        _remember(model, y)
+        _add_example(model, y)
         _learn_as_published(model)
 
 
 @inlined
-def _read(model: Model, x: F64) -> None:
+def _read(model: FloraState, x: F64) -> None:
     example = model.example
     for feature in range(len(x)):
         example[feature] = MISSING if math.isnan(x[feature]) else x[feature]
@@ -68,9 +68,9 @@ def _read(model: Model, x: F64) -> None:
 
 
 @inlined
-def _remember(model: Model, label: int) -> None:
+def _add_example(model: FloraState, label: int) -> None:
     window = model.window
-    score(model.heuristic, argmax(model.belief) == label)
+    score(model.heuristic, argmax(model.proba) == label)
     model.learned += 1
     model.class_totals[label] += 1
     note_matches(model.items, model.matched, append(window, model.example, label))
@@ -78,7 +78,7 @@ def _remember(model: Model, label: int) -> None:
 
 
 @inlined
-def _learn_as_published(model: Model) -> None:
+def _learn_as_published(model: FloraState) -> None:
     review_as_published(model)
     generalize(model, model.window.newest)
     review_as_published(model)
@@ -94,7 +94,7 @@ def _learn_as_published(model: Model) -> None:
 
 
 @inlined
-def _learn(model: Model, label: int) -> None:
+def _learn(model: FloraState, label: int) -> None:
     reweigh(model, label)
     due = model.learned % PERIOD == 0
     if due and model.heuristic.enabled:
@@ -104,21 +104,21 @@ def _learn(model: Model, label: int) -> None:
     # Searches are rationed, so that a stream which is mostly noise costs no more than another.
     earned = SEARCH_RATE * math.sqrt(len(model.bias))
     model.search_credit = min(model.search_credit + earned, MOST_SEARCH_CREDIT)
-    surprised = uniform(model.random) > model.belief[label]
-    if surprised and model.search_credit >= 1 and len(model.example):
+    missed = uniform(model.random) > model.proba[label]
+    if missed and model.search_credit >= 1 and len(model.example):
         model.search_credit -= 1
         search(model, label)
 
 
 @kernel
-def _adapt(model: Model) -> None:
+def _adapt(model: FloraState) -> None:
     window, contexts = model.window, model.contexts
-    troubled = troubled_periods(model.heuristic)
-    contexts.stable_for = 0 if troubled else contexts.stable_for + PERIOD
-    if troubled and recall_if_more_accurate(model, troubled):
-        forget(window, window.size - troubled * PERIOD)
+    high_error = high_error_periods(model.heuristic)
+    contexts.stable_for = 0 if high_error else contexts.stable_for + PERIOD
+    if high_error and recall_if_more_accurate(model, high_error):
+        forget(window, window.size - high_error * PERIOD)
         model.heuristic.periods = -1  # the period that is about to close is the old concept's too
-    elif troubled and window.size > SMALLEST_WINDOW:
+    elif high_error and window.size > SMALLEST_WINDOW:
         forget(window, how_many_to_forget(DRIFT_SUSPECTED, window.size))
     elif len(contexts.numbers) and contexts.stable_for >= WATCHED_PERIODS * PERIOD:
         contexts.stable_for = 0

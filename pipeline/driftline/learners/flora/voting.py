@@ -5,16 +5,17 @@ import numpy as np
 from driftline.kernels.arrays import F64
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into, normalise, softmax
-from driftline.learners.flora.bits import ONE, WORD, has, lowest
-from driftline.learners.flora.model import Model
+from driftline.kernels.simd import WORD, lowest_bit
+from driftline.learners.flora.bits import ONE, has
+from driftline.learners.flora.state import FloraState
 
-FADING = 0.04
-"""How quickly errors wear down a voter's record, so that its weight can always move."""
+ERROR_DECAY = 0.04
+"""Decays an item's sum of squared errors, so that its weight can always move."""
 BIAS_RATE = 0.02
 
 
 @kernel
-def predict_as_published(model: Model, proba: F64) -> None:
+def predict_as_published(model: FloraState, proba: F64) -> None:
     """The class whose matching ADES or NDES items have the best odds; else the default."""
     items = model.items
     proba[:] = 0.0
@@ -28,7 +29,7 @@ def predict_as_published(model: Model, proba: F64) -> None:
 
 
 @inlined
-def vote(model: Model, proba: F64) -> None:
+def vote(model: FloraState, proba: F64) -> None:
     """Each accepted item that matches adds its weight to the log-odds of its class."""
     items = model.items
     labels, weights = items.label, items.weight
@@ -36,26 +37,26 @@ def vote(model: Model, proba: F64) -> None:
     for word in range(len(model.matched)):
         voters = model.matched[word] & items.accepted[word]
         while voters:
-            item = word * WORD + lowest(voters)
+            item = word * WORD + lowest_bit(voters)
             voters &= voters - ONE
             proba[labels[item]] += weights[item]
     softmax(proba)
 
 
 @inlined
-def reweigh(model: Model, label: int) -> None:
-    """One step down the log loss for each voter, shorter for those with a long record."""
-    items, belief = model.items, model.belief
-    labels, weights, records = items.label, items.weight, items.record
+def reweigh(model: FloraState, label: int) -> None:
+    """One step down the log loss for each voter, scaled as in AdaGrad."""
+    items, proba = model.items, model.proba
+    labels, weights, squared_errors = items.label, items.weight, items.squared_errors
     rate = model.learning_rate
     for word in range(len(model.matched)):
         voters = model.matched[word] & items.accepted[word]
         while voters:
-            item = word * WORD + lowest(voters)
+            item = word * WORD + lowest_bit(voters)
             voters &= voters - ONE
-            error = (labels[item] == label) - belief[labels[item]]
-            record = records[item] * (1 - FADING * abs(error)) + error * error
-            records[item] = record
-            weights[item] = max(0.0, weights[item] + rate * error / np.sqrt(1 + record))
-    for other in range(len(belief)):
-        model.bias[other] += BIAS_RATE * ((other == label) - belief[other])
+            error = (labels[item] == label) - proba[labels[item]]
+            total = squared_errors[item] * (1 - ERROR_DECAY * abs(error)) + error * error
+            squared_errors[item] = total
+            weights[item] = max(0.0, weights[item] + rate * error / np.sqrt(1 + total))
+    for other in range(len(proba)):
+        model.bias[other] += BIAS_RATE * ((other == label) - proba[other])

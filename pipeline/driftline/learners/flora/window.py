@@ -4,8 +4,9 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, I16, I64, U64, F32x2, U64x2, grown
 from driftline.kernels.compiler import inlined
+from driftline.kernels.simd import WORD
 from driftline.kernels.state import State
-from driftline.learners.flora.bits import WORD, put
+from driftline.learners.flora.bits import put
 from driftline.learners.parts.tables import extended
 
 MISSING = np.float32(-3e38)
@@ -14,7 +15,7 @@ FLOOR = np.float32(-2e38)
 CEILING = np.float32(2e38)
 
 
-class Window(State):
+class FloraWindow(State):
     limit: int
     size: int
     newest: int
@@ -28,10 +29,10 @@ class Window(State):
     class_counts: I64
 
 
-def new_window(limit: int) -> Window:
+def new_window(limit: int) -> FloraWindow:
     # A spare word, so that the word which the ring enters never holds a live example.
     words = -(-limit // WORD) + 1
-    return Window(
+    return FloraWindow(
         limit=limit,
         newest=-1,
         labels=np.zeros(words * WORD, np.int16),
@@ -39,21 +40,21 @@ def new_window(limit: int) -> Window:
     )
 
 
-def grow_window(window: Window, features: int, classes: int) -> None:
+def grow_window(window: FloraWindow, features: int, classes: int) -> None:
     window.values = extended(window.values, (features, len(window.labels)), MISSING)
     window.of_class = extended(window.of_class, (classes, len(window.live)))
     window.class_counts = grown(window.class_counts, classes)
 
 
 @inlined
-def slot_at(window: Window, age: int) -> int:
+def slot_at(window: FloraWindow, age: int) -> int:
     """The slot of the example that came `age` before the newest."""
     slot = window.newest - age
     return slot if slot >= 0 else slot + len(window.labels)
 
 
 @inlined
-def append(window: Window, example: F32, label: int) -> int:
+def append(window: FloraWindow, example: F32, label: int) -> int:
     slot = window.newest + 1 if window.newest + 1 < len(window.labels) else 0
     values = window.values
     for feature in range(len(example)):
@@ -67,7 +68,7 @@ def append(window: Window, example: F32, label: int) -> int:
 
 
 @inlined
-def forget(window: Window, count: int) -> None:
+def forget(window: FloraWindow, count: int) -> None:
     """Drop the oldest examples. The newest always stays."""
     for _ in range(min(count, window.size - 1)):
         window.size -= 1

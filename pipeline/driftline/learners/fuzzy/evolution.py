@@ -6,7 +6,7 @@ from driftline.kernels.arrays import F32, F64, F64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, copy_into, normalise, uniform
 from driftline.kernels.simd import LANES
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 from driftline.learners.fuzzy.patterns import (
     AVERAGE,
     CATEGORY,
@@ -47,7 +47,7 @@ _TERMS_PER_NODE = 12
 _NODES_PER_MOVE = 2
 _MOVES_PER_ROUND = 4
 _TREES_PER_ROUND = 16
-_SEEDLING = 5
+_SMALL_TREE = 5
 """A tree of at most this many nodes takes any change that helps on the testing half."""
 _PRIOR = 0.02
 """The weight of the recent class mix beside the trees' scores. It breaks their ties."""
@@ -62,7 +62,7 @@ class Move(State):
     """The new term, and the operator."""
 
 
-class Forest(State):
+class PatternTreesState(State):
     interval: int
     significance: float
     seen: int
@@ -77,26 +77,28 @@ class Forest(State):
     trials: Trials
     scaler: Scaler
     random: Random
-    draft: F64
-    move: Move
+    draft: F64 = scratch()
+    move: Move = scratch()
 
 
 @kernel
-def _draw_term(forest: Forest, root: int) -> bool:
+def _draw_term(state: PatternTreesState, root: int) -> bool:
     """Draft a term around an example that the tree gets wrong, unless that cell is missing."""
-    trials, random, draft = forest.trials, forest.random, forest.draft
+    trials, random, draft = state.trials, state.random, state.draft
     example, worst = 0, -1.0
     for _ in range(8):
         i = below(random, trials.held)
-        error = abs(trials.values[root, i] - trials.wanted[i]) * trials.stakes[i] * uniform(random)
+        error = (
+            abs(trials.values[root, i] - trials.targets[i]) * trials.weights[i] * uniform(random)
+        )
         if error > worst:
             example, worst = i, error
-    feature = below(random, len(forest.scaler.categorical))
+    feature = below(random, len(state.scaler.categorical))
     value, sign = trials.cells[feature, example], 1.0 - 2 * below(random, 2)
     draft[KIND], draft[FEATURE], draft[START], draft[SLOPE] = CATEGORY, feature, value, sign
-    if not forest.scaler.categorical[feature]:
+    if not state.scaler.categorical[feature]:
         width = _RAMP_WIDTHS[below(random, len(_RAMP_WIDTHS))]
-        draft[KIND], draft[SLOPE] = RAMP, sign * forest.scaler.inverse[feature] / width
+        draft[KIND], draft[SLOPE] = RAMP, sign * state.scaler.inverse[feature] / width
         draft[START] = value - uniform(random) / draft[SLOPE]
     return math.isfinite(draft[START])
 
@@ -115,22 +117,22 @@ def _apply_operator(
 
 
 @kernel
-def _search_node(forest: Forest, nodes: F64x2, node: int, full: bool) -> None:
+def _search_node(state: PatternTreesState, nodes: F64x2, node: int, full: bool) -> None:
     """Keep the best neighbour that differs from the tree at `node`."""
-    trials, move = forest.trials, forest.move
+    trials, move = state.trials, state.move
     for draw in range(_TERMS_PER_NODE + is_operator(nodes[node])):
         joins = draw < _TERMS_PER_NODE
         if joins:
-            if not _draw_term(forest, len(nodes) - 1):
+            if not _draw_term(state, len(nodes) - 1):
                 continue
-            fill_term(trials, forest.draft, trials.term)
+            fill_term(trials, state.draft, trials.term)
         count = len(_JOINS) if joins else len(_TUNINGS)
         for i in range(count - 1 if joins and full else 0, count):
             operator = _JOINS[i] if joins else _TUNINGS[i]
             loss = _apply_operator(trials, nodes, node, joins, operator, trials.half)
             if loss < move.loss:
                 move.node, move.joins, move.loss = node, joins, loss
-                copy_into(move.parts[0], forest.draft)
+                copy_into(move.parts[0], state.draft)
                 move.parts[1, KIND], move.parts[1, WEIGHT] = operator
 
 
@@ -145,9 +147,9 @@ def _drops_right(move: Move) -> bool:
 
 
 @kernel
-def _passes(forest: Forest, nodes: F64x2) -> bool:
+def _passes(state: PatternTreesState, nodes: F64x2) -> bool:
     """Test the move on the half that did not pick it. A pruning need only do no harm."""
-    trials, move, half = forest.trials, forest.move, 1 - forest.trials.half
+    trials, move, half = state.trials, state.move, 1 - state.trials.half
     if move.joins:
         fill_term(trials, move.parts[0], trials.term)
     operator = move.parts[1, KIND], move.parts[1, WEIGHT]
@@ -155,13 +157,13 @@ def _passes(forest: Forest, nodes: F64x2) -> bool:
     lead = improvement(trials, len(nodes) - 1, half)
     if not move.joins and (_drops_left(move) or _drops_right(move)):
         return lead >= 0
-    return lead > (forest.significance if len(nodes) > _SEEDLING else 0.5)
+    return lead > (state.significance if len(nodes) > _SMALL_TREE else 0.5)
 
 
 @kernel
-def _make_move(forest: Forest, tree: int) -> None:
-    patterns, move, node = forest.patterns, forest.move, forest.move.node
-    first, nothing = forest.trials.first, move.parts[:0]
+def _make_move(state: PatternTreesState, tree: int) -> None:
+    patterns, move, node = state.patterns, state.move, state.move.node
+    first, nothing = state.trials.first, move.parts[:0]
     if move.joins and _drops_left(move):
         splice(patterns, tree, first[node], node + 1, move.parts[:1])
     elif move.joins:
@@ -173,86 +175,86 @@ def _make_move(forest: Forest, tree: int) -> None:
         splice(patterns, tree, first[node], first[node - 1], nothing)
     else:
         splice(patterns, tree, node, node + 1, move.parts[1:])
-    forest.changes += 1
+    state.changes += 1
 
 
 @kernel
-def _take_class(forest: Forest, tree: int) -> None:
+def _set_targets(state: PatternTreesState, tree: int) -> None:
     """One class stands against all others, so its examples weigh as much as theirs would."""
-    trials = forest.trials
+    trials = state.trials
     for i in range(trials.held):
-        trials.wanted[i] = trials.labels[i] == tree
-        trials.stakes[i] = len(forest.counts) - 1 if trials.labels[i] == tree else 1
+        trials.targets[i] = trials.labels[i] == tree
+        trials.weights[i] = len(state.counts) - 1 if trials.labels[i] == tree else 1
 
 
 @kernel
-def _summarise(forest: Forest, tree: int, root: int) -> None:
-    trials, covered, right = forest.trials, 0, 0.0
+def _summarise(state: PatternTreesState, tree: int, root: int) -> None:
+    trials, covered, right = state.trials, 0, 0.0
     for i in range(trials.held):
         if trials.values[root, i] > 0.5:
-            covered, right = covered + 1, right + trials.wanted[i]
-    forest.coverage[tree], forest.accuracy[tree] = covered / trials.held, right / max(covered, 1)
+            covered, right = covered + 1, right + trials.targets[i]
+    state.coverage[tree], state.accuracy[tree] = covered / trials.held, right / max(covered, 1)
 
 
 @kernel
-def _revise(forest: Forest, tree: int) -> None:
+def _revise(state: PatternTreesState, tree: int) -> None:
     """Make moves until one fails its test."""
-    patterns, trials = forest.patterns, forest.trials
-    _take_class(forest, tree)
+    patterns, trials = state.patterns, state.trials
+    _set_targets(state, tree)
     for moves in range(_MOVES_PER_ROUND + 1):
         nodes = patterns.nodes[tree][: patterns.sizes[tree]]
         evaluate(trials, nodes)
         if moves == _MOVES_PER_ROUND:
             break
-        trials.half, forest.move.loss = below(forest.random, 2), math.inf
+        trials.half, state.move.loss = below(state.random, 2), math.inf
         full = len(nodes) == patterns.nodes.shape[1]
         # The root is always tried: after a drift, the whole tree may have to go.
         for draw in range(_NODES_PER_MOVE):
-            node = below(forest.random, len(nodes)) if draw else len(nodes) - 1
-            _search_node(forest, nodes, node, full)
-        if forest.move.loss == math.inf or not _passes(forest, nodes):
+            node = below(state.random, len(nodes)) if draw else len(nodes) - 1
+            _search_node(state, nodes, node, full)
+        if state.move.loss == math.inf or not _passes(state, nodes):
             break
-        _make_move(forest, tree)
-    _summarise(forest, tree, patterns.sizes[tree] - 1)
+        _make_move(state, tree)
+    _summarise(state, tree, patterns.sizes[tree] - 1)
 
 
 @kernel
-def _remember(forest: Forest, x: F64, y: int) -> None:
-    trials, place = forest.trials, forest.seen % len(forest.trials.labels)
-    observe(forest.scaler, x)
+def _add_example(state: PatternTreesState, x: F64, y: int) -> None:
+    trials, place = state.trials, state.seen % len(state.trials.labels)
+    observe(state.scaler, x)
     if place < trials.held:
-        forest.counts[trials.labels[place]] -= 1
+        state.counts[trials.labels[place]] -= 1
     for feature in range(len(x)):
         trials.cells[feature, place] = x[feature]
     trials.labels[place] = y
     trials.held = max(trials.held, place + 1)
-    forest.counts[y] += 1
-    forest.seen += 1
+    state.counts[y] += 1
+    state.seen += 1
 
 
 @kernel
-def _predict(forest: Forest, x: F64, proba: F64) -> None:
+def _predict(state: PatternTreesState, x: F64, proba: F64) -> None:
     """Two classes share one tree, which is the second's."""
     for y in range(1 if len(proba) == 2 else 0, len(proba)):
-        proba[y] = score(forest.patterns, y, x)
+        proba[y] = score(state.patterns, y, x)
     if len(proba) == 2:
         proba[0] = 1 - proba[1]
     for y in range(len(proba)):
-        proba[y] = max(proba[y], 0.0) + _PRIOR * forest.counts[y] / max(forest.trials.held, 1)
+        proba[y] = max(proba[y], 0.0) + _PRIOR * state.counts[y] / max(state.trials.held, 1)
     normalise(proba)
 
 
 @kernel
-def forest_step(forest: Forest, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
+def step(state: PatternTreesState, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
     if op & PREDICT:
-        _predict(forest, x, proba)
+        _predict(state, x, proba)
     if not op & LEARN:
         return
-    _remember(forest, x, y)
-    classes, young = len(forest.counts), forest.seen < len(forest.trials.labels)
-    if forest.seen % (2 * LANES if young else forest.interval) or classes < 2 or not len(x):
+    _add_example(state, x, y)
+    classes, young = len(state.counts), state.seen < len(state.trials.labels)
+    if state.seen % (2 * LANES if young else state.interval) or classes < 2 or not len(x):
         return
     for _ in range(1 if classes == 2 else min(classes, _TREES_PER_ROUND)):
-        forest.next_tree = 1 if classes == 2 else (forest.next_tree + 1) % classes
-        if forest.counts[forest.next_tree] or classes == 2:
-            _revise(forest, forest.next_tree)
+        state.next_tree = 1 if classes == 2 else (state.next_tree + 1) % classes
+        if state.counts[state.next_tree] or classes == 2:
+            _revise(state, state.next_tree)

@@ -14,7 +14,7 @@ from driftline.kernels.arrays import I64, Flags, grown
 from driftline.kernels.numerics import Random
 from driftline.kernels.simd import LANES
 from driftline.learners.base import Learner
-from driftline.learners.fuzzy.evolution import Forest, Move, forest_step
+from driftline.learners.fuzzy.evolution import Move, PatternTreesState, step
 from driftline.learners.fuzzy.patterns import (
     CATEGORY,
     CONSTANT,
@@ -30,15 +30,15 @@ from driftline.learners.parts.scaling import Scaler
 from driftline.learners.parts.tables import extended
 from driftline.learners.parts.wording import importance, rounded
 
-_TREES_TOLD = 8
+_TREES_SHOWN = 8
 
 
 @dataclass(kw_only=True, eq=False)
-class FuzzyPatternTree(Learner[Forest]):
+class FuzzyPatternTree(Learner[PatternTreesState]):
     """For each class, a small expression over fuzzy terms, which evolves with the stream.
 
-    Every so often the tree meets some of its neighbours: trees with one more term, one fewer, or
-    another operator. The best takes over if it is significantly better on recent examples.
+    At intervals the tree is compared with some neighbours: trees with one more term, one fewer,
+    or another operator. The best replaces it if it is significantly better on recent examples.
     Shaker, Senge and Hüllermeier, "Evolving fuzzy pattern trees for binary classification on data
     streams", 2013.
 
@@ -56,7 +56,7 @@ class FuzzyPatternTree(Learner[Forest]):
     """
 
     type_name = "fuzzy-pattern-tree"
-    step = staticmethod(forest_step)
+    step = staticmethod(step)
 
     window: Annotated[int, Meta(ge=64, le=16_384)] = 512
     interval: Annotated[int, Meta(ge=1, le=10**9)] = 50
@@ -64,9 +64,9 @@ class FuzzyPatternTree(Learner[Forest]):
     max_terms: Annotated[int, Meta(ge=1, le=64)] = 12
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
-    def new_state(self) -> Forest:
+    def new_state(self) -> PatternTreesState:
         nodes, padded = 2 * self.max_terms - 1, -(-self.window // (2 * LANES)) * 2 * LANES
-        rows = {n: np.zeros(padded, np.float32) for n in ("wanted", "stakes", "term", "outcome")}
+        rows = {n: np.zeros(padded, np.float32) for n in ("targets", "weights", "term", "outcome")}
         trials = Trials(
             cells=np.zeros((0, padded)),
             labels=np.zeros(self.window, np.int64),
@@ -75,7 +75,7 @@ class FuzzyPatternTree(Learner[Forest]):
             first=np.zeros(nodes, np.int64),
             **rows,
         )
-        return Forest(
+        return PatternTreesState(
             interval=self.interval,
             significance=self.significance,
             patterns=Patterns(nodes=np.zeros((0, nodes, FIELDS)), stack=np.zeros(nodes)),
@@ -86,7 +86,7 @@ class FuzzyPatternTree(Learner[Forest]):
             move=Move(parts=np.zeros((2, FIELDS))),
         )
 
-    def grow(self, state: Forest, categorical: Flags, classes: int) -> None:
+    def grow(self, state: PatternTreesState, categorical: Flags, classes: int) -> None:
         patterns, trials, known = state.patterns, state.trials, len(state.counts)
         state.scaler.grow(categorical)
         trials.cells = extended(trials.cells, (len(categorical), len(trials.term)), np.nan)
@@ -97,13 +97,13 @@ class FuzzyPatternTree(Learner[Forest]):
             patterns.sizes = grown(patterns.sizes, classes, 1)
             patterns.nodes[known:2, 0, START] = 0.5
 
-    def keep_features(self, state: Forest, kept: I64) -> None:
+    def keep_features(self, state: PatternTreesState, kept: I64) -> None:
         state.scaler.keep_features(kept)
         state.trials.cells = state.trials.cells[kept]
         keep_terms(state.patterns, kept)
 
-    def describe(self, state: Forest, schema: Schema) -> Explanation:
-        common = np.argsort(-state.counts, kind="stable")[:_TREES_TOLD].tolist()
+    def describe(self, state: PatternTreesState, schema: Schema) -> Explanation:
+        common = np.argsort(-state.counts, kind="stable")[:_TREES_SHOWN].tolist()
         rules, weights = [], np.zeros(len(schema.features))
         trees = [1] if len(common) == 2 else common
         for tree in trees:
@@ -116,7 +116,7 @@ class FuzzyPatternTree(Learner[Forest]):
         sections = {"Expressions": expressions} if rules else {}
         return Explanation(rules, importance(weights, schema), sections=sections)
 
-    def gauges(self, state: Forest) -> dict[str, float]:
+    def gauges(self, state: PatternTreesState) -> dict[str, float]:
         sizes = state.patterns.sizes
         return {
             "nodes": int(sizes[1] if len(sizes) == 2 else sizes.sum()),

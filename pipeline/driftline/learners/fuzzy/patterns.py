@@ -1,9 +1,9 @@
-"""Pattern trees as rows of nodes in postfix order, and what they say of an example."""
+"""Pattern trees as rows of nodes in postfix order, and their value for an example."""
 
 from driftline.kernels.arrays import F64, I64, F64x2, F64x3
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 
 KIND, FEATURE, START, SLOPE, WEIGHT = range(5)
 FIELDS = 5
@@ -24,7 +24,7 @@ class Patterns(State):
     nodes: F64x3
     """By class, node and field. A tree's root is its last node."""
     sizes: I64
-    stack: F64
+    stack: F64 = scratch()
 
 
 def keep_terms(patterns: Patterns, kept: I64) -> None:

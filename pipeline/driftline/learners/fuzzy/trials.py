@@ -8,7 +8,7 @@ import math
 from driftline.kernels.arrays import F32, F64, I64, F32x2, F64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.simd import LANES, least, load, most, splat, store, total
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 from driftline.learners.fuzzy.patterns import (
     CONSTANT,
     FEATURE,
@@ -27,19 +27,19 @@ class Trials(State):
     """The window, by feature and example."""
     labels: I64
     held: int
-    half: int
+    half: int = scratch()
     """Which half of the blocks picks: 0 or 1."""
-    wanted: F32
+    targets: F32 = scratch()
     """1 for the examples of the class at hand."""
-    stakes: F32
+    weights: F32 = scratch()
     """The weight of each example's squared error."""
-    values: F32x2
-    """What each node of the tree at hand says of each example."""
-    parent: I64
-    first: I64
+    values: F32x2 = scratch()
+    """The value of each node of the tree at hand, for each example."""
+    parent: I64 = scratch()
+    first: I64 = scratch()
     """Where each node's subtree starts."""
-    term: F32
-    outcome: F32
+    term: F32 = scratch()
+    outcome: F32 = scratch()
     """The values of a changed node, and after `carry_up` those of the root."""
 
 
@@ -86,7 +86,7 @@ def evaluate(trials: Trials, nodes: F64x2) -> None:
 
 @kernel
 def carry_up(trials: Trials, nodes: F64x2, node: int, half: int) -> float:
-    """The tree's squared error on one half, if `node` said what `outcome` holds."""
+    """The tree's squared error on one half, if `node` had the values in `outcome`."""
     outcome = trials.outcome
     while trials.parent[node] >= 0:
         parent = trials.parent[node]
@@ -97,8 +97,8 @@ def carry_up(trials: Trials, nodes: F64x2, node: int, half: int) -> float:
         node = parent
     loss = splat(0.0)
     for i in range(half * LANES, len(outcome), 2 * LANES):
-        error = load(outcome, i) - load(trials.wanted, i)
-        loss += error * error * load(trials.stakes, i)
+        error = load(outcome, i) - load(trials.targets, i)
+        loss += error * error * load(trials.weights, i)
     return float(total(loss))
 
 
@@ -109,9 +109,9 @@ def improvement(trials: Trials, root: int, half: int) -> float:
     for i in range(trials.held):
         if i // LANES % 2 == half:
             old, new = (
-                trials.values[root, i] - trials.wanted[i],
-                trials.outcome[i] - trials.wanted[i],
+                trials.values[root, i] - trials.targets[i],
+                trials.outcome[i] - trials.targets[i],
             )
-            gain = (old * old - new * new) * trials.stakes[i]
+            gain = (old * old - new * new) * trials.weights[i]
             size, gains, squares = size + 1, gains + gain, squares + gain * gain
     return gains / math.sqrt(squares - gains * gains / max(size, 1) + 1e-9)

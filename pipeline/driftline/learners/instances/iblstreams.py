@@ -10,12 +10,11 @@ from msgspec import Meta
 from driftline.kernels.arrays import F32, F64, I32, I64, U8, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, argmax, copy_into, normalise
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 from driftline.learners.base import Learner
 from driftline.learners.instances.editing import NEIGHBOURHOOD, CaseBase, edit, insert, purge
-from driftline.learners.parts.neighbours import measure, new_examples, select
+from driftline.learners.parts.neighbours import measure, new_examples, search, sort_nearest
 from driftline.learners.parts.scaling import Scaler, observe
-from driftline.learners.parts.vicinity import narrow, new_stripes
 from driftline.learners.steps import LEARN, PREDICT
 
 _WEIGHTINGS = ("equal", "inverse", "linear", "gaussian", "exponential")
@@ -32,7 +31,7 @@ _SPARE = 5
 """Neighbours that refill a neighbourhood after deletions."""
 
 
-class Neighbourhood(State):
+class IblStreamsState(State):
     base: CaseBase
     warm_up: int
     weighting: int
@@ -40,7 +39,7 @@ class Neighbourhood(State):
     k: int
     width: float
     """Of the Gaussian or exponential kernel, in standard deviations a feature."""
-    votes: F64
+    votes: F64 = scratch()
     trial_errors: I32
     """In the trial under way, the errors of a smaller, the present and a larger neighbourhood."""
     errors: U8
@@ -53,7 +52,7 @@ class Neighbourhood(State):
 
 
 @inlined
-def _resized(state: Neighbourhood, change: int) -> tuple[int, float]:
+def _resized(state: IblStreamsState, change: int) -> tuple[int, float]:
     """The settings one step smaller or larger: a kernel adapts its width, and the rest `k`."""
     if state.weighting >= _GAUSSIAN:
         return state.k, min(max(state.width * (1 + _WIDTH_STEP * change), 1e-3), 10.0)
@@ -73,13 +72,13 @@ def _weight(weighting: int, distance: float, first: float, last: float, width: f
 
 
 @kernel
-def _vote(state: Neighbourhood, found: int, change: int) -> int:
-    """Fill `votes` from the neighbours that `select` found, and give the winner."""
+def _vote(state: IblStreamsState, change: int) -> int:
+    """Fill `votes` from the neighbours that were found, and give the winner."""
     examples, votes = state.base.examples, state.votes
     k, width = _resized(state, change)
-    nearest, features = examples.nearest[: min(k, found)], max(len(state.base.row), 1)
+    nearest, features = examples.nearest[: min(k, examples.found)], max(len(state.base.row), 1)
     votes.fill(0)
-    if found:
+    if len(nearest):
         first = math.sqrt(examples.distances[nearest[0]] / features)
         last = math.sqrt(examples.distances[nearest[-1]] / features)
         for slot in nearest:
@@ -89,12 +88,12 @@ def _vote(state: Neighbourhood, found: int, change: int) -> int:
 
 
 @inlined
-def _adapt(state: Neighbourhood, found: int, y: int, missed: bool) -> None:
+def _adapt(state: IblStreamsState, y: int, missed: bool) -> None:
     """Try a smaller and a larger neighbourhood beside the present one, and move to the best."""
     errors = state.trial_errors
-    errors[0] += _vote(state, found, -1) != y
+    errors[0] += _vote(state, -1) != y
     errors[1] += missed
-    errors[2] += _vote(state, found, 1) != y
+    errors[2] += _vote(state, 1) != y
     if state.base.seen % _TRIAL == _TRIAL - 1:
         smaller, present, larger = errors[0], errors[1], errors[2]
         if min(smaller, larger) < present:
@@ -103,7 +102,7 @@ def _adapt(state: Neighbourhood, found: int, y: int, missed: bool) -> None:
 
 
 @inlined
-def _share_to_purge(state: Neighbourhood, missed: bool) -> float:
+def _share_to_purge(state: IblStreamsState, missed: bool) -> float:
     """Zero, unless the error has risen abruptly from the best that it has been."""
     state.errors[state.outcomes % _TRIAL] = missed
     state.outcomes += 1
@@ -125,19 +124,19 @@ def _share_to_purge(state: Neighbourhood, missed: bool) -> float:
 
 
 @kernel
-def step(state: Neighbourhood, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
-    base = state.base
+def step(state: IblStreamsState, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
+    base, k = state.base, NEIGHBOURHOOD + _SPARE if op & LEARN else state.k
     measure(base.examples, base.scaler, x)
-    narrow(base.examples, NEIGHBOURHOOD + _SPARE if op & LEARN else state.k, base.stripes)
-    found = select(base.examples, NEIGHBOURHOOD if op & LEARN else state.k)
-    missed = _vote(state, found, 0) != y
+    search(base.examples, k)
+    sort_nearest(base.examples, k)
+    missed = _vote(state, 0) != y
     if op & PREDICT:
         copy_into(proba, state.votes)
         normalise(proba)
     if op & LEARN:
         if state.adaptive:
-            _adapt(state, found, y, missed)
-        if found == NEIGHBOURHOOD and base.seen >= state.warm_up:
+            _adapt(state, y, missed)
+        if base.examples.found >= NEIGHBOURHOOD and base.seen >= state.warm_up:
             edit(base, y)
         insert(base, x, y)
         observe(base.scaler, x)
@@ -149,10 +148,10 @@ def step(state: Neighbourhood, x: F64, y: int, op: int, proba: F64, memo: F32) -
 
 
 @dataclass(kw_only=True, eq=False)
-class IblStreams(Learner[Neighbourhood]):
+class IblStreams(Learner[IblStreamsState]):
     """Nearest neighbours that forget by place, not by age.
 
-    Each new example may delete old neighbours that the young ones contradict or make redundant, so
+    Each new example may delete old neighbours that recent ones contradict or make redundant, so
     a change in one region leaves the others as they are. An abrupt rise in error purges a share of
     the whole case base. The size of the neighbourhood adapts to the stream.
 
@@ -185,19 +184,18 @@ class IblStreams(Learner[Neighbourhood]):
     warm_up: Annotated[int, Meta(ge=0, le=2**31)] = 1000
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
 
-    def new_state(self) -> Neighbourhood:
-        examples = new_examples(self.capacity, NEIGHBOURHOOD)
+    def new_state(self) -> IblStreamsState:
+        examples = new_examples(self.capacity, NEIGHBOURHOOD + _SPARE)
         base = CaseBase(
             capacity=self.capacity,
             examples=examples,
             scaler=Scaler(horizon=_SCALE_HORIZON),
             random=Random(position=self.seed),
-            born=np.zeros(len(examples.labels), np.int64),
+            arrival=np.zeros(len(examples.labels), np.int64),
             younger=np.zeros(NEIGHBOURHOOD),
-            births=np.zeros(NEIGHBOURHOOD),
-            stripes=new_stripes(NEIGHBOURHOOD + _SPARE),
+            arrivals=np.zeros(NEIGHBOURHOOD),
         )
-        return Neighbourhood(
+        return IblStreamsState(
             base=base,
             warm_up=self.warm_up,
             weighting=_WEIGHTINGS.index(self.weighting),
@@ -208,17 +206,17 @@ class IblStreams(Learner[Neighbourhood]):
             errors=np.zeros(_TRIAL),
         )
 
-    def grow(self, state: Neighbourhood, categorical: Flags, classes: int) -> None:
+    def grow(self, state: IblStreamsState, categorical: Flags, classes: int) -> None:
         state.base.examples.grow(len(categorical))
         state.base.scaler.grow(categorical)
         state.base.row = np.zeros(len(categorical))
-        state.base.ballots = np.zeros(classes, np.int32)
+        state.base.class_counts = np.zeros(classes, np.int32)
         state.votes = np.zeros(classes)
 
-    def keep_features(self, state: Neighbourhood, kept: I64) -> None:
+    def keep_features(self, state: IblStreamsState, kept: I64) -> None:
         state.base.examples.keep_features(kept)
         state.base.scaler.keep_features(kept)
         state.base.row = state.base.row[kept]
 
-    def gauges(self, state: Neighbourhood) -> dict[str, float]:
+    def gauges(self, state: IblStreamsState) -> dict[str, float]:
         return {"examples": state.base.examples.size, "neighbours": state.k, "purges": state.purges}

@@ -14,13 +14,13 @@ _LOWEST_RATE = 0.04
 _JUMP = 0.5
 """A changed concept contradicts this share of the instances that would have agreed."""
 _HORIZON = 200
-_YOUTH = 0.35
+_SHARE_OF_LIFE = 0.35
 """A young concept improves quickly, so its prediction rests on this share of its life."""
 _REPEAT_MEMORY = 0.998
 _RAISE, _LOWER = 1.5, 0.9
 
 
-class Change(State):
+class ChangeDetector(State):
     history: int
     rate: float
     """The share of about the last `history` instances that contradicted the concept."""
@@ -47,14 +47,14 @@ def chance_rate(classes: int) -> float:
 
 
 @inlined
-def surprise(missed: bool, expected: float) -> float:
+def log_likelihood_ratio(missed: bool, expected: float) -> float:
     """The log-likelihood ratio of a changed concept to one that misses at the `expected` rate."""
     usual = max(expected, _LOWEST_RATE)
     return math.log(1 - _JUMP + _JUMP / usual) if missed else math.log(1 - _JUMP)
 
 
 @inlined
-def observe_label(change: Change, y: int, share: float) -> None:
+def observe_label(change: ChangeDetector, y: int, share: float) -> None:
     """Count a label, whose class has `share` of the window."""
     repeated = y == change.last_label
     change.excess_repeats = change.excess_repeats * _REPEAT_MEMORY + repeated - share
@@ -63,26 +63,26 @@ def observe_label(change: Change, y: int, share: float) -> None:
 
 
 @inlined
-def _independence(change: Change) -> float:
+def _independence(change: ChangeDetector) -> float:
     """What one instance is worth as evidence. Where labels come in runs, so do contradictions."""
-    room = change.possible_repeats + 1
-    correlation = max(change.excess_repeats - math.sqrt(room), 0.0) / room
+    trials = change.possible_repeats + 1
+    correlation = max(change.excess_repeats - math.sqrt(trials), 0.0) / trials
     return (1 - correlation) / (1 + correlation)
 
 
 @inlined
-def observe_change(change: Change, missed: bool, now: int, classes: int) -> bool:
+def observe_change(change: ChangeDetector, missed: bool, now: int, classes: int) -> bool:
     """Count an instance, and say whether the rate of change has clearly outrun its prediction."""
     if not change.observed:
         change.predicted = chance_rate(classes)
-    span = min(max(classes, 2) + change.observed * _YOUTH, _HORIZON)
+    span = min(max(classes, 2) + change.observed * _SHARE_OF_LIFE, _HORIZON)
     if change.indicator == 0:
         # This point ends a lucky streak, so the prediction is raised by its standard error. That
         # caution is phased in: at the very start of a stream a false alarm costs next to nothing.
         error = math.sqrt(change.predicted * (1 - change.predicted) / (2 * span))
         error *= min(now / _HORIZON, 1.0) ** 2
         change.forgetting_point, change.stable_rate = now, min(change.predicted + error, 1.0)
-    evidence = _independence(change) * surprise(missed, change.stable_rate)
+    evidence = _independence(change) * log_likelihood_ratio(missed, change.stable_rate)
     change.indicator = max(change.indicator + evidence, 0.0)
     change.rate += (missed - change.rate) / change.history
     change.observed += 1
@@ -91,7 +91,7 @@ def observe_change(change: Change, missed: bool, now: int, classes: int) -> bool
 
 
 @inlined
-def review_reset(change: Change, justified: bool) -> None:
+def review_reset(change: ChangeDetector, justified: bool) -> None:
     """A reset that had to be undone makes the next one need more evidence."""
     threshold = change.threshold * (_LOWER if justified else _RAISE)
     change.threshold = max(threshold, change.least_threshold)

@@ -11,10 +11,10 @@ from driftline.errors import ConfigError
 from driftline.events.schema import Schema
 from driftline.kernels.arrays import F32, I64, Flags, grown
 from driftline.learners.base import Learner
-from driftline.learners.mrl.change import Change
-from driftline.learners.mrl.memory import Memory
+from driftline.learners.mrl.change import ChangeDetector
 from driftline.learners.mrl.repository import grow_repository, new_repository
-from driftline.learners.mrl.step import FIRST_TRUST, step
+from driftline.learners.mrl.state import MrlState
+from driftline.learners.mrl.step import FIRST_SMALL_SHARES, step
 from driftline.learners.mrl.window import grow_window, new_window
 from driftline.learners.parts.scaling import Scaler
 from driftline.learners.parts.wording import importance
@@ -24,7 +24,7 @@ _FEATURES_IN_A_LINE = 3
 
 
 @dataclass(kw_only=True, eq=False)
-class Mrl(Learner[Memory]):
+class Mrl(Learner[MrlState]):
     """Multi-resolution learning: for concepts that change at any pace, and come back.
 
     A small and a large window each classify by their nearest instances, under feature weights that
@@ -59,28 +59,28 @@ class Mrl(Learner[Memory]):
     threshold: Annotated[float, Meta(gt=0, le=1e6)] = 3.5
     contexts: Annotated[int, Meta(ge=1, le=64)] = 6
 
-    def new_state(self) -> Memory:
+    def new_state(self) -> MrlState:
         small, large = self.small_window, self.large_window
         if large < 2 * small:
             raise ConfigError(
                 f"mrl: parameter 'large_window' is {large}. Make it at least {2 * small}, twice "
                 "'small_window'."
             )
-        return Memory(
+        return MrlState(
             scaler=Scaler(horizon=_SCALE_HORIZON),
             small=new_window(small, small),
             large=new_window(large, self.neighbours),
-            trust=np.array(FIRST_TRUST),
+            small_share=np.array(FIRST_SMALL_SHARES),
             evidence=np.zeros(large, np.float32),
             delay=small // 2 if self.delay is None else self.delay,
             left=-1,
-            change=Change(
+            change=ChangeDetector(
                 history=small // 2, threshold=self.threshold, least_threshold=self.threshold
             ),
             repository=new_repository(self.contexts, large, self.neighbours),
         )
 
-    def grow(self, state: Memory, categorical: Flags, classes: int) -> None:
+    def grow(self, state: MrlState, categorical: Flags, classes: int) -> None:
         width = len(categorical)
         state.scaler.grow(categorical)
         grow_window(state.small, width, classes, relevance=0)
@@ -89,19 +89,22 @@ class Mrl(Learner[Memory]):
         state.members = grown(state.members, classes)
         state.row, state.blend = np.zeros(width), np.zeros(classes)
 
-    def keep_features(self, state: Memory, kept: I64) -> None:
+    def keep_features(self, state: MrlState, kept: I64) -> None:
         repository = state.repository
         state.scaler.keep_features(kept)
-        for window in state.small, state.large, repository.reader:
+        for window in state.small, state.large, repository.candidate:
             window.examples.keep_features(kept)
-            window.relevance, window.picked = window.relevance[kept], window.picked[kept]
+            window.relevance, window.neighbour_cells = (
+                window.relevance[kept],
+                window.neighbour_cells[kept],
+            )
         repository.cells, state.row = repository.cells[kept], state.row[kept]
         repository.weights = repository.weights[:, kept]
         repository.relevance = repository.relevance[:, kept]
 
-    def describe(self, state: Memory, schema: Schema) -> Explanation:
-        shelves = sorted((n, shelf) for shelf, n in enumerate(state.repository.numbers) if n)
-        lines = [_concept_line(state, schema, shelf) for _, shelf in shelves]
+    def describe(self, state: MrlState, schema: Schema) -> Explanation:
+        entries = sorted((n, entry) for entry, n in enumerate(state.repository.numbers) if n)
+        lines = [_concept_line(state, schema, entry) for _, entry in entries]
         return Explanation(
             importance=_importance(state, schema, state.large.examples.weights),
             recalls=state.recalls,
@@ -109,7 +112,7 @@ class Mrl(Learner[Memory]):
             sections={"Stored contexts": lines} if lines else {},
         )
 
-    def gauges(self, state: Memory) -> dict[str, float]:
+    def gauges(self, state: MrlState) -> dict[str, float]:
         return {
             "small_window": state.small.examples.size,
             "large_window": state.large.examples.size,
@@ -120,17 +123,17 @@ class Mrl(Learner[Memory]):
         }
 
 
-def _importance(state: Memory, schema: Schema, weights: F32) -> dict[str, float]:
+def _importance(state: MrlState, schema: Schema, weights: F32) -> dict[str, float]:
     """Shares of the weight in a distance. A constant feature adds nothing, whatever its weight."""
     return importance(weights * (state.scaler.categorical | (state.scaler.inverse > 0)), schema)
 
 
-def _concept_line(state: Memory, schema: Schema, shelf: int) -> str:
+def _concept_line(state: MrlState, schema: Schema, entry: int) -> str:
     repository = state.repository
-    number, features = repository.numbers[shelf], repository.weights[shelf]
+    number, features = repository.numbers[entry], repository.weights[entry]
     names = ", ".join(list(_importance(state, schema, features))[:_FEATURES_IN_A_LINE])
-    use = "in use" if number == state.concept else f"left at label {repository.left_at[shelf]:,}"
+    use = "in use" if number == state.concept else f"left at label {repository.left_at[entry]:,}"
     return (
-        f"context {number} ({use}): {repository.sizes[shelf]:,} instances, "
-        f"{1 - repository.rates[shelf]:.0%} right" + (f", mostly by {names}" if names else "")
+        f"context {number} ({use}): {repository.sizes[entry]:,} instances, "
+        f"{1 - repository.rates[entry]:.0%} right" + (f", mostly by {names}" if names else "")
     )

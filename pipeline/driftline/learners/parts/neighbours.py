@@ -3,35 +3,40 @@
 A distance is a sum over the features that the query has. A numeric feature adds the squared
 difference in standard deviations, and a categorical one adds `MISMATCH` if the categories differ.
 Cells are stored as they came, so the scale may move under them.
+
+A search is `measure`, then `search`, then `sort_nearest` if the order matters. Its first stage,
+`nearest_in_buckets`, serves alone where approximate neighbours will do.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from driftline.kernels.arrays import F32, F64, I32, I64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.numerics import popcount
 from driftline.kernels.simd import (
     LANES,
+    WORD,
     least,
     load,
     lowest_bit,
-    smallest,
     splat,
     store,
     up_to,
     where_up_to,
     whole_lanes,
 )
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 from driftline.learners.parts.scaling import Scaler
 from driftline.learners.parts.tables import extended
 
 MISMATCH = 2.0
 """What two random values of a standardised feature differ by, on average."""
 FARTHEST = 36.0
-"""The most that one feature adds, so that a wild cell cannot hide the others."""
+"""The most that one feature adds, so that an outlier cannot hide the others."""
+_LARGEST = cast(float, np.finfo(np.float32).max)
 
 
 class _Term(NamedTuple):
@@ -56,10 +61,12 @@ class Examples(State):
     """How many slots are in use."""
     end: int
     """No slot from here on has ever been used."""
-    distances: F32
+    distances: F32 = scratch()
     """From the last `measure`, by slot below `end`; infinity for an empty slot."""
-    nearest: I32
-    """From the last `select`: slots, the nearest first."""
+    nearest: I32 = scratch()
+    """From the last `search`: the first `found` cells are slots."""
+    found: int = scratch()
+    bucket_minima: F32 = scratch()
     weights: F32
     """How much each feature counts in a distance; one unless the owner changes it."""
 
@@ -75,13 +82,15 @@ class Examples(State):
 
 
 def new_examples(capacity: int, most_neighbours: int) -> Examples:
+    """`most_neighbours` is the largest `k` that `search` will be given."""
     slots = whole_lanes(capacity)
     return Examples(
         cells=np.zeros((0, slots), np.float32),
         labels=np.zeros(slots, np.int32),
         vacancy=np.full(slots, np.inf, np.float32),
-        distances=np.zeros(slots, np.float32),
-        nearest=np.zeros(most_neighbours, np.int32),
+        distances=np.full(slots, np.inf, np.float32),
+        nearest=np.zeros(slots if most_neighbours else 0, np.int32),
+        bucket_minima=np.zeros(whole_lanes(2 * most_neighbours), np.float32),
     )
 
 
@@ -117,7 +126,7 @@ def fetch(examples: Examples, slot: int, x: F64) -> None:
 
 @kernel
 def vacant_slot(examples: Examples) -> int:
-    """The first empty slot, or -1. Slots come in sixteens: compare `size` with the capacity."""
+    """The first empty slot, or -1. There may be more slots than the capacity that was asked for."""
     for start in range(0, len(examples.vacancy), LANES):
         empty = up_to(splat(1), load(examples.vacancy, start))
         if empty:
@@ -173,40 +182,64 @@ def _add(cells: F32x2, start: int, term: _Term) -> Any:
     return where_up_to(gap, gap, least(gap * gap, splat(term.limit)), splat(term.missing))
 
 
-@kernel
-def select(examples: Examples, k: int) -> int:
-    """Put the `k` slots with the least `distances` in `nearest`, and say how many there were.
+@inlined
+def nearest_in_buckets(examples: Examples, first: int, buckets: int) -> tuple[Any, Any]:
+    """For `LANES` buckets from `first`: the least distance, and its slot less its lane.
 
-    Ties go to the lower slot. To leave a slot out, set its distance to infinity first.
+    Slot `s` is in bucket `s % buckets`. The nearest of each bucket are an approximate kNN.
     """
-    distances, nearest = examples.distances, examples.nearest
-    k = min(k, len(nearest))
-    bound, found = _bound(distances, examples.end, k), 0
-    for start in range(0, examples.end if k else 0, LANES):
-        close = up_to(load(distances, start), splat(bound))
-        while close:
-            slot = start + lowest_bit(close)
-            close &= close - 1
-            if found == k and distances[slot] >= distances[nearest[k - 1]]:
-                continue
-            found = min(found + 1, k)
-            place = found - 1
-            while place and distances[nearest[place - 1]] > distances[slot]:
-                nearest[place] = nearest[place - 1]
-                place -= 1
-            nearest[place] = slot
-            if found == k:
-                bound = distances[nearest[k - 1]]
-    return found
+    best, starts = splat(np.inf), splat(0)
+    # Two vectors a pass, because each minimum must wait for the one before.
+    for start in range(first, examples.end, 2 * buckets):
+        second = start + buckets if start + buckets < examples.end else start
+        one, other = load(examples.distances, start), load(examples.distances, second)
+        distances = least(one, other)
+        nearer = where_up_to(one, other, splat(start), splat(second))
+        starts = where_up_to(best, distances, starts, nearer)
+        best = least(distances, best)
+    return best, starts
 
 
 @inlined
-def _bound(distances: F32, end: int, k: int) -> float:
-    """A finite distance that the `k` nearest are within: the k-th least of the lanes' minima."""
-    far = splat(np.finfo(np.float32).max)
-    minima = far
-    for start in range(0, end if k <= LANES else 0, LANES):
-        minima = least(load(distances, start), minima)
-    for _ in range(min(k, LANES) - 1):
-        minima = where_up_to(minima, splat(smallest(minima)), far, minima)
-    return smallest(minima)  # type: ignore[no-any-return]
+def _radius(examples: Examples, k: int) -> float:
+    """A finite distance with at least `k` examples within it: the k-th least bucket minimum."""
+    radius, buckets, minima = _LARGEST, -(-2 * k // LANES) * LANES, examples.bucket_minima
+    if k >= examples.size:
+        return radius
+    for first in range(0, buckets, LANES):
+        store(minima, first, nearest_in_buckets(examples, first, buckets)[0])
+    for bucket in range(buckets):
+        within = 0
+        for first in range(0, buckets, LANES):
+            within += popcount(up_to(load(minima, first), splat(minima[bucket])))
+        radius = min(radius, minima[bucket] if within >= k else radius)
+    return radius
+
+
+@kernel
+def search(examples: Examples, k: int) -> None:
+    """Fill `nearest`, in slot order, with the `k` nearest slots and usually a few more."""
+    radius, nearest, found = splat(_radius(examples, k)), examples.nearest, 0
+    for block in range(0, examples.end, WORD):
+        close = 0
+        for start in range(block, min(block + WORD, examples.end), LANES):
+            close |= up_to(load(examples.distances, start), radius) << (start - block)
+        while close:
+            nearest[found] = block + lowest_bit(close)
+            close &= close - 1
+            found += 1
+    examples.found = found
+
+
+@kernel
+def sort_nearest(examples: Examples, k: int) -> None:
+    """Cut what `search` found to the `k` nearest, nearest first. Ties go to the lower slot."""
+    distances, nearest = examples.distances, examples.nearest
+    for i in range(examples.found):
+        slot, place = nearest[i], min(i, k)
+        distance = distances[np.uint32(slot)]
+        while place and distances[np.uint32(nearest[place - 1])] > distance:
+            nearest[place] = nearest[place - 1]
+            place -= 1
+        nearest[place] = slot
+    examples.found = min(examples.found, k)

@@ -1,4 +1,4 @@
-"""The running centre and spread of each numeric feature, unmoved by gaps and wild values."""
+"""The running centre and spread of each numeric feature, robust to missing values and outliers."""
 
 import math
 
@@ -11,8 +11,8 @@ from driftline.kernels.state import State
 CLIP = 6.0
 """A value counts as at most this many standard deviations from the mean."""
 _FIRST = 12
-"""So many values of a feature are kept, to tell in hindsight whether one of them was wild."""
-_WILD = 30.0
+"""So many values of a feature are kept, to tell in hindsight whether one of them was an outlier."""
+_OUTLIER_RADII = 30.0
 
 
 class Scaler(State):
@@ -58,12 +58,12 @@ def observe(scaler: Scaler, x: F64) -> None:
         mean[j] += share * gap
         variance[j] = (1 - share) * (variance[j] + share * gap * gap)
         if seen[j] == _FIRST:
-            _drop_wild_values(scaler, j)
+            _drop_outliers(scaler, j)
         scaler.inverse[j] = 1 / math.sqrt(variance[j]) if variance[j] > 1e-60 else 0.0
 
 
 @kernel
-def _drop_wild_values(scaler: Scaler, j: int) -> None:
+def _drop_outliers(scaler: Scaler, j: int) -> None:
     """Start again from those first values that lie near the narrowest three quarters of them."""
     values = scaler.first[j]
     centre, radius = 0.0, np.inf
@@ -78,7 +78,7 @@ def _drop_wild_values(scaler: Scaler, j: int) -> None:
         return
     kept = gaps = squares = 0.0
     for value in values:
-        if abs(value - centre) <= _WILD * radius:
+        if abs(value - centre) <= _OUTLIER_RADII * radius:
             kept += 1
             gaps += value - centre
             squares += (value - centre) ** 2

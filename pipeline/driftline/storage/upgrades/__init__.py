@@ -5,5 +5,6 @@ from driftline.storage.upgrades import auto as auto
 from driftline.storage.upgrades import drift as drift
 from driftline.storage.upgrades import engine as engine
 from driftline.storage.upgrades import flora as flora
+from driftline.storage.upgrades import fuzzy as fuzzy
 from driftline.storage.upgrades import instances as instances
 from driftline.storage.upgrades import trees as trees

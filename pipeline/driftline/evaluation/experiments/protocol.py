@@ -24,7 +24,7 @@ MakeLearner = Callable[[int], Learner[Any]]
 """From the number of the run, for a learner that needs a seed."""
 
 
-class Lesson(NamedTuple):
+class Trial(NamedTuple):
     """One run. Every feature is a category's code."""
 
     examples: F64x2
@@ -34,7 +34,7 @@ class Lesson(NamedTuple):
     """The right class of each test object, at the time of each example."""
 
 
-def stagger(seed: int, order: Sequence[int] = (0, 1, 2), noise: float = 0.0) -> Lesson:
+def stagger(seed: int, order: Sequence[int] = (0, 1, 2), noise: float = 0.0) -> Trial:
     """Forty examples of each concept, tested on all 27 objects, whose classes are never noisy.
 
     As in the papers, noise replaces a label by a coin toss, and so flips half as many.
@@ -46,21 +46,21 @@ def stagger(seed: int, order: Sequence[int] = (0, 1, 2), noise: float = 0.0) -> 
     rows, schema = np.arange(len(objects)), Schema()
     truths = np.array([events.scenario.truth(concept, columns, rows) for concept in order])
     tests, examples = (schema.encode(*columns_of(table)).x for table in (columns, batch.columns))
-    return Lesson(examples, batch.labels, tests, truths.repeat(STAGE, axis=0))
+    return Trial(examples, batch.labels, tests, truths.repeat(STAGE, axis=0))
 
 
-def accuracies(make: MakeLearner, lessons: Sequence[Lesson]) -> F64x2:
+def accuracies(make: MakeLearner, trials: Sequence[Trial]) -> F64x2:
     """Test accuracy in percent, by run and then by example."""
-    return np.array([_accuracy(make(run), lesson) for run, lesson in enumerate(lessons)])
+    return np.array([_accuracy(make(run), trial) for run, trial in enumerate(trials)])
 
 
-def _accuracy(learner: Learner[Any], lesson: Lesson) -> Any:
-    size, width = lesson.examples.shape
-    tests = np.broadcast_to(lesson.tests, (size, *lesson.tests.shape))
-    x = np.concatenate([lesson.examples[:, None], tests], axis=1).reshape(-1, width)
-    ops = np.tile([LEARN] + [PREDICT] * len(lesson.tests), size)
+def _accuracy(learner: Learner[Any], trial: Trial) -> Any:
+    size, width = trial.examples.shape
+    tests = np.broadcast_to(trial.tests, (size, *trial.tests.shape))
+    x = np.concatenate([trial.examples[:, None], tests], axis=1).reshape(-1, width)
+    ops = np.tile([LEARN] + [PREDICT] * len(trial.tests), size)
     y = np.full(len(x), -1)
-    y[ops == LEARN] = lesson.labels
+    y[ops == LEARN] = trial.labels
     state, proba = learner.new_state(), np.zeros((len(x), 2))
     learner.grow(state, np.ones(width, np.bool_), 2)
     steps = Steps(np.arange(len(x)), ops, y)
@@ -75,7 +75,7 @@ def _accuracy(learner: Learner[Any], lesson: Lesson) -> Any:
         np.zeros((len(x), 0), np.float32),
     )
     answers = (proba[:, 1] > proba[:, 0]).reshape(size, -1)[:, 1:]
-    return 100 * (answers == lesson.truth).mean(axis=1)
+    return 100 * (answers == trial.truth).mean(axis=1)
 
 
 def by_stage(accuracy: F64x2) -> Any:

@@ -12,13 +12,13 @@ from driftline.errors import ConfigError
 from driftline.events.schema import Schema
 from driftline.kernels.arrays import I64, Flags, grown
 from driftline.kernels.numerics import Random
+from driftline.kernels.simd import WORD
 from driftline.learners.base import Learner
-from driftline.learners.flora.account import description_sets, explain, rules_by_set
-from driftline.learners.flora.bits import WORD
 from driftline.learners.flora.dropping import keep_features
+from driftline.learners.flora.explain import description_sets, explain, rules_by_set
 from driftline.learners.flora.heuristic import WATCHED_PERIODS
 from driftline.learners.flora.items import FIRST_CONTEXT_BLOCK, SPARE_BLOCK, grow_items, new_items
-from driftline.learners.flora.model import Contexts, Heuristic, Model
+from driftline.learners.flora.state import Contexts, FloraState, WindowHeuristic
 from driftline.learners.flora.step import MOST_SEARCH_CREDIT, step, step_as_published
 from driftline.learners.flora.window import grow_window, new_window
 
@@ -35,7 +35,7 @@ _PRESET_OF = {
 
 
 @dataclass(kw_only=True, eq=False)
-class Flora(Learner[Model]):
+class Flora(Learner[FloraState]):
     """Rules over a window of fixed size (Widmer and Kubat, 1996).
 
     - `preset`: `paper` is the published algorithm. `streams` keeps its sets and its window, but
@@ -75,21 +75,21 @@ class Flora(Learner[Model]):
             if changed and preset != self.preset:
                 raise ConfigError(f'{self.type_name}: {name!r} needs preset = "{preset}".')
 
-    def new_state(self) -> Model:
+    def new_state(self) -> FloraState:
         paper = self.preset == "paper"
         window = new_window(self.window)
-        return Model(
+        return FloraState(
             tolerance=(0.0 if paper else 0.8) if self.tolerance is None else self.tolerance,
             learning_rate=self.learning_rate,
             window=window,
             items=new_items(SPARE_BLOCK, self.literals or (16 if paper else 5)),
-            heuristic=Heuristic(mistakes=np.zeros(WATCHED_PERIODS)),
+            heuristic=WindowHeuristic(mistakes=np.zeros(WATCHED_PERIODS)),
             random=Random(position=self.seed),
             search_credit=MOST_SEARCH_CREDIT,
             cover=np.zeros_like(window.live),
         )
 
-    def grow(self, state: Model, categorical: Flags, classes: int) -> None:
+    def grow(self, state: FloraState, categorical: Flags, classes: int) -> None:
         features, contexts = len(categorical), state.contexts
         wanted = max(self.rules, min(ITEMS_A_CLASS * classes, MOST_ITEMS_FOR_CLASSES))
         words = -(-wanted // WORD)
@@ -98,7 +98,7 @@ class Flora(Learner[Model]):
         state.categorical = categorical.copy()
         state.candidates = min(8 + features // 4, 40)
         state.example, state.matched = np.zeros(features, np.float32), np.zeros(words, np.uint64)
-        state.belief, state.bias = np.zeros(classes), grown(state.bias, classes)
+        state.proba, state.bias = np.zeros(classes), grown(state.bias, classes)
         state.class_totals = grown(state.class_totals, classes)
         state.rate_low = grown(state.rate_low, classes)
         state.rate_high = grown(state.rate_high, classes)
@@ -106,14 +106,14 @@ class Flora(Learner[Model]):
             contexts.biases = grown(contexts.biases, (places, classes))
             contexts.votes = np.zeros((WORD, classes), np.float32)
 
-    def keep_features(self, state: Model, kept: I64) -> None:
+    def keep_features(self, state: FloraState, kept: I64) -> None:
         keep_features(state, kept, published=self.preset == "paper")
         self.grow(state, state.categorical, len(state.bias))
 
-    def describe(self, state: Model, schema: Schema) -> Explanation:
+    def describe(self, state: FloraState, schema: Schema) -> Explanation:
         return explain(state, schema)
 
-    def gauges(self, state: Model) -> dict[str, float]:
+    def gauges(self, state: FloraState) -> dict[str, float]:
         return {
             "window": state.window.size,
             **{name: len(members) for name, members in description_sets(state).items()},
@@ -122,7 +122,7 @@ class Flora(Learner[Model]):
         }
 
     def description_sets(self) -> dict[str, list[Rule]]:
-        """Every item of `ades`, `ndes` and `pdes`; `explain` tells only the main ones."""
+        """Every item of `ades`, `ndes` and `pdes`; `explain` gives only the main ones."""
         return rules_by_set(self.state, self.schema)
 
 
@@ -150,7 +150,7 @@ class Flora2(Flora):
     acceptable_accuracy: Annotated[float, Meta(ge=0, le=1)] = 0.7
     history: Annotated[int, Meta(ge=1, le=40)] = 10
 
-    def new_state(self) -> Model:
+    def new_state(self) -> FloraState:
         model = super().new_state()
         heuristic = model.heuristic
         heuristic.enabled, heuristic.history = True, self.history
@@ -178,17 +178,17 @@ class Flora3(Flora2):
 
     contexts: Annotated[int, Meta(ge=0, le=64)] = 8
 
-    def new_state(self) -> Model:
+    def new_state(self) -> FloraState:
         model = super().new_state()
         model.items.blocks = FIRST_CONTEXT_BLOCK + self.contexts
-        fields = ("numbers", "last_used", "signatures", "default_classes", "headlines")
+        fields = ("numbers", "last_used", "signatures", "default_classes", "main_items")
         model.contexts = Contexts(**{name: np.zeros(self.contexts) for name in fields})
         return model
 
 
 @dataclass(kw_only=True, eq=False)
 class Flora4(Flora3):
-    """FLORA3 that bears noise, by judging items with intervals (Widmer and Kubat, 1996).
+    """FLORA3 that tolerates noise, by judging items with intervals (Widmer and Kubat, 1996).
 
     - `confidence`: the level of those intervals, the paper's mu. They stand in for `tolerance`.
 
@@ -205,7 +205,7 @@ class Flora4(Flora3):
 
     confidence: Annotated[float, Meta(ge=0.01, lt=1)] = 0.8
 
-    def new_state(self) -> Model:
+    def new_state(self) -> FloraState:
         if self.tolerance is not None:
             raise ConfigError("flora4 judges by 'confidence', and takes no 'tolerance'.")
         model = super().new_state()

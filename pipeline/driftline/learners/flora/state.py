@@ -1,13 +1,13 @@
-"""All that a FLORA learner holds."""
+"""The state of a FLORA learner."""
 
 from driftline.kernels.arrays import F32, F64, I64, U64, F32x2, F64x2, Flags
 from driftline.kernels.numerics import Random
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 from driftline.learners.flora.items import Items
-from driftline.learners.flora.window import Window
+from driftline.learners.flora.window import FloraWindow
 
 
-class Heuristic(State):
+class WindowHeuristic(State):
     """The window adjustment heuristic: its thresholds, and the accuracy that it watches."""
 
     enabled: bool
@@ -30,24 +30,24 @@ class Contexts(State):
     """Stored concepts. Their items are blocks of the item table."""
 
     numbers: I64
-    """What people know each one by, from 1. Zero marks an empty place."""
+    """The number that explanations show, from 1. Zero marks an empty place."""
     last_used: I64
     signatures: I64
     biases: F64x2
     default_classes: I64
-    headlines: I64
-    """Each one's item that said most when it was stored, or -1."""
+    main_items: I64
+    """Each one's most informative item when it was stored, or -1."""
     issued: int
     current: int
     """The number of the context that was last stored or recalled."""
     stable_for: int
     recalls: int
     recalled: int
-    votes: F32x2
-    """Scratch: a score for each class, for a word of examples."""
+    votes: F32x2 = scratch()
+    """A score for each class, for a word of examples."""
 
 
-class Model(State):
+class FloraState(State):
     z: float
     """The width of FLORA4's confidence intervals. Zero asks for consistency instead."""
     tolerance: float
@@ -56,9 +56,9 @@ class Model(State):
     """How many literals a search tries for each one that it adds."""
 
     categorical: Flags
-    window: Window
+    window: FloraWindow
     items: Items
-    heuristic: Heuristic
+    heuristic: WindowHeuristic
     contexts: Contexts
     random: Random
     learned: int
@@ -74,8 +74,8 @@ class Model(State):
     rate_high: F64
     """The confidence interval of each class's frequency."""
 
-    # Scratch, for the example at hand.
-    example: F32
-    belief: F64
-    matched: U64
-    cover: U64
+    # For the example at hand.
+    example: F32 = scratch()
+    proba: F64 = scratch()
+    matched: U64 = scratch()
+    cover: U64 = scratch()

@@ -25,6 +25,8 @@ CLOSEST = 5
 _PURE = 0.98
 _RADIUS_HORIZON = 100
 _MOST_ROUNDS = 5
+MOST_NEEDED = NEIGHBOURHOOD + CLOSEST * (_MOST_ROUNDS - 1)
+"""The neighbours that `edit` may come to read, as it deletes nearer ones."""
 
 
 class CaseBase(State):

@@ -12,7 +12,14 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, argmax, copy_into, normalise
 from driftline.kernels.state import State, scratch
 from driftline.learners.base import Learner
-from driftline.learners.instances.editing import NEIGHBOURHOOD, CaseBase, edit, insert, purge
+from driftline.learners.instances.editing import (
+    MOST_NEEDED,
+    NEIGHBOURHOOD,
+    CaseBase,
+    edit,
+    insert,
+    purge,
+)
 from driftline.learners.parts.neighbours import measure, new_examples, search, sort_nearest
 from driftline.learners.parts.scaling import Scaler, observe
 from driftline.learners.steps import LEARN, PREDICT
@@ -125,10 +132,10 @@ def _share_to_purge(state: IblStreamsState, missed: bool) -> float:
 
 @kernel
 def step(state: IblStreamsState, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
-    base, k = state.base, NEIGHBOURHOOD + _SPARE if op & LEARN else state.k
+    base = state.base
     measure(base.examples, base.scaler, x)
-    search(base.examples, k)
-    sort_nearest(base.examples, k)
+    search(base.examples, NEIGHBOURHOOD + _SPARE if op & LEARN else state.k)
+    sort_nearest(base.examples, MOST_NEEDED if op & LEARN else state.k)
     missed = _vote(state, 0) != y
     if op & PREDICT:
         copy_into(proba, state.votes)

@@ -29,7 +29,7 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, copy_into
 from driftline.kernels.state import State, scratch
 
-NOTHING, START, WIDEN, CREPT, JUMPED = range(5)
+NOTHING, START, WIDEN, DRIFTED, JUMPED = range(5)
 """What a column needs from Python: a first reference, a wider one, or a decision on a departure."""
 
 PERSISTENCE = 5
@@ -155,7 +155,7 @@ def read_block(state: Distributions, column: int) -> None:
 
 
 @kernel
-def follow_from_here(state: Distributions, column: int) -> None:
+def restart_on_block(state: Distributions, column: int) -> None:
     """Start the tracker afresh on the latest block, as the present edges see it."""
     read_block(state, column)
     restart_tracker(state.trackers, column)
@@ -175,7 +175,7 @@ def _watch(state: Distributions, column: int) -> int:
         # A new reference taken in the middle of a possible change would hide that change.
         if verdict == UNDECIDED or state.ages[column] < state.wait_until[column]:
             return NOTHING
-        return JUMPED if verdict == PERMANENT else CREPT
+        return JUMPED if verdict == PERMANENT else DRIFTED
     if verdict == STABLE:
         _absorb(state, column, excess_step > 0)
         age = state.ages[column]
@@ -218,7 +218,7 @@ def _absorb(state: Distributions, column: int, unsteady: bool) -> None:
 @kernel
 def start_reference(state: Distributions, column: int) -> None:
     """Make the latest block the reference. Its origin and edges are already set."""
-    follow_from_here(state, column)
+    restart_on_block(state, column)
     copy_into(state.references[column], state.profile)
     copy_into(state.samples[column], state.values)
     state.weights[column] = 1

@@ -9,7 +9,7 @@ from driftline.drift.distributions import (
 )
 from driftline.drift.event import DriftEvent
 from driftline.drift.sentences import describe_categories, describe_missing, describe_numbers
-from driftline.drift.shifts import History, Shift, effect_sizes, settle
+from driftline.drift.shifts import History, Shift, collect_shifts, effect_sizes
 from driftline.events.schema import Feature, Schema
 from driftline.kernels.arrays import F64, I64, Flags
 from driftline.kernels.compiler import kernel
@@ -48,7 +48,7 @@ def observe_row(monitor: FeatureMonitor, x: F64) -> bool:
 
 
 def report_features(monitor: FeatureMonitor, index: int, schema: Schema) -> list[DriftEvent]:
-    shifts = settle(monitor.columns, monitor.histories)
+    shifts = collect_shifts(monitor.columns, monitor.histories)
     return [_event(shift, index, schema.features[shift.column]) for shift in shifts]
 
 

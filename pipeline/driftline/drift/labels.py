@@ -10,7 +10,7 @@ from driftline.drift.distributions import (
 )
 from driftline.drift.event import DriftEvent
 from driftline.drift.sentences import describe_categories
-from driftline.drift.shifts import History, Shift, settle
+from driftline.drift.shifts import History, Shift, collect_shifts
 from driftline.events.schema import Schema
 from driftline.events.values import as_text
 from driftline.kernels.compiler import kernel
@@ -37,7 +37,9 @@ def observe_label(monitor: LabelMonitor, y: int) -> bool:
 
 
 def report_labels(monitor: LabelMonitor, index: int, schema: Schema) -> list[DriftEvent]:
-    return [_event(shift, index, schema) for shift in settle(monitor.column, monitor.histories)]
+    return [
+        _event(shift, index, schema) for shift in collect_shifts(monitor.column, monitor.histories)
+    ]
 
 
 def _event(shift: Shift, index: int, schema: Schema) -> DriftEvent:

@@ -72,7 +72,7 @@ def edges_of(values: F32) -> F32:
 
 
 def quantile_of(share: float, shares: F64, edges: F32, sample: F32) -> float:
-    """The shares, from many rows, say between which edges it lies; the sample says where."""
+    """Find the two edges from the shares, which rest on many rows; interpolate in the sample."""
     present = np.sort(sample[sample == sample])
     below = np.concatenate([[0], shares[:GROUPS] / max(1 - shares[MISSING], 1e-9), [1]])
     ranks = np.concatenate([[0], np.searchsorted(present, edges, "right"), [len(present)]])

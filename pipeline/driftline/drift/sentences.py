@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from driftline.drift.profiles import BLOCK, GROUPS, group_of
-from driftline.drift.shifts import Shift, Side
+from driftline.drift.shifts import Distribution, Shift
 
 Description = tuple[str, dict[str, Any]]
 """A clause, and the same facts for a program."""
@@ -87,7 +87,7 @@ def _format_for(old: float, new: float) -> Callable[[float], str]:
     return lambda value: f"{round(value, decimals) + 0.0:,.15g}"
 
 
-def _members(side: Side, group: int) -> dict[int, float]:
+def _members(side: Distribution, group: int) -> dict[int, float]:
     codes, counts = np.unique(side.sample[side.sample == side.sample], return_counts=True)
     shares = zip(codes.astype(int).tolist(), (counts / BLOCK).tolist(), strict=True)
     return {code: share for code, share in shares if group_of(code) == group}

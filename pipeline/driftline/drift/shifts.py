@@ -14,8 +14,8 @@ from driftline.drift.distributions import (
     WIDEN,
     WIDEST,
     Distributions,
-    follow_from_here,
     read_block,
+    restart_on_block,
     start_reference,
 )
 from driftline.drift.profiles import (
@@ -37,10 +37,10 @@ LONG = 256
 """After this long at one reference, nothing continues the change before it."""
 HALF_LIFE = 256
 """Of a reported shift in `effect_sizes`."""
-MOST_UNREST = 8
+MOST_BACKOFF = 8
 
 
-class Former(msgspec.Struct):
+class PreviousReference(msgspec.Struct):
     """The reference that a reported shift left, to tell when the column is back."""
 
     origin: float
@@ -51,20 +51,22 @@ class Former(msgspec.Struct):
 
 
 class History(msgspec.Struct):
-    unrest: int = 0
+    """A column's recent departures. `name` is the key under which a field is stored."""
+
+    backoff: int = msgspec.field(default=0, name="unrest")
     """Exponential backoff: each step doubles how long a reference must hold for a report."""
     gap: float = 0.0
     """The angle of recent departures."""
     missing_gap: float = 0.0
-    heading: list[float] = []
+    direction: list[float] = msgspec.field(default=[], name="heading")
     """The latest departure, cell by cell."""
     run: int = 0
     """How many departures in a row went on in the same direction."""
-    former: Former | None = None
+    previous: PreviousReference | None = msgspec.field(default=None, name="former")
 
 
-class Side(NamedTuple):
-    """A distribution before or after a shift."""
+class Distribution(NamedTuple):
+    """A column before or after a shift."""
 
     shares: F64
     sample: F32
@@ -81,14 +83,14 @@ class Side(NamedTuple):
 
 class Shift(NamedTuple):
     column: int
-    before: Side
-    after: Side
+    before: Distribution
+    after: Distribution
     size: float
     back_after: int | None
     """If the column is back where it was before its last shift: after how many rows."""
 
 
-def settle(state: Distributions, histories: dict[int, History]) -> list[Shift]:
+def collect_shifts(state: Distributions, histories: dict[int, History]) -> list[Shift]:
     """Handle every column that needs Python, and return the shifts worth reporting."""
     shifts = []
     for column in np.flatnonzero(state.needs).tolist():
@@ -97,7 +99,9 @@ def settle(state: Distributions, histories: dict[int, History]) -> list[Shift]:
             _restart(state, column)
         elif need == WIDEN:
             _widen(state, column)
-        elif shift := _depart(state, column, histories.setdefault(column, History()), need):
+        elif shift := _handle_departure(
+            state, column, histories.setdefault(column, History()), need
+        ):
             shifts.append(shift)
     return shifts
 
@@ -109,8 +113,8 @@ def effect_sizes(state: Distributions, histories: dict[int, History]) -> dict[in
     now, before = shares_of(state.trackers.means[:, LARGE]), shares_of(state.references)
     sizes = _size(before, now, state.categorical)
     for column, history in histories.items():
-        if former := history.former:
-            faded = former.size * 0.5 ** ((state.blocks - former.block) / HALF_LIFE)
+        if previous := history.previous:
+            faded = previous.size * 0.5 ** ((state.blocks - previous.block) / HALF_LIFE)
             sizes[column] = max(sizes[column], faded)
     return dict(zip(started, sizes[started].tolist(), strict=True))
 
@@ -123,78 +127,82 @@ def _size(before: F64, after: F64, categorical: Flags) -> F64:
 
 
 class Departure(NamedTuple):
-    heading: F32
+    direction: F32
     """The lasting profile, less the reference."""
     gap: float
     held: int
     jumped: bool
 
 
-def _depart(state: Distributions, column: int, history: History, need: int) -> Shift | None:
-    heading = state.trackers.means[column, LARGE] - state.references[column]
-    gap = float(np.abs(heading).max())
+def _handle_departure(
+    state: Distributions, column: int, history: History, need: int
+) -> Shift | None:
+    direction = state.trackers.means[column, LARGE] - state.references[column]
+    gap = float(np.abs(direction).max())
     move = Departure(
-        heading, gap, int(state.fitting_blocks[column]), need == JUMPED or gap > 2 * MATCH
+        direction, gap, int(state.fitting_blocks[column]), need == JUMPED or gap > 2 * MATCH
     )
     history.run = history.run + 1 if _continues(history, move, state.categorical[column]) else 0
 
     read_block(state, column)
-    shift, former = None, history.former
-    if former and _is_back(state, column, former):
-        shift, history.former = (
-            _describe(state, column, (state.blocks - former.block) * BLOCK),
-            None,
-        )
+    shift, previous = None, history.previous
+    if previous and _is_back(state, column, previous):
+        shift = _describe(state, column, (state.blocks - previous.block) * BLOCK)
+        history.previous = None
     elif _is_reportable(history, move):
         shift = _describe(state, column, None)
         edges, profile = state.edges[column].tolist(), state.references[column].tolist()
-        history.former = Former(shift.before.origin, edges, profile, shift.size, state.blocks)
+        history.previous = PreviousReference(
+            shift.before.origin, edges, profile, shift.size, state.blocks
+        )
     elif not history.run:
-        history.former = None
+        history.previous = None
 
     _record(history, move)
     if shift or history.run or state.steps[column] <= STEADY_STEP:
         _restart(state, column)
     else:
         _widen(state, column)
-    state.wait_until[column] = state.ages[column] + max(8 * (history.unrest - 4), 0)
+    state.wait_until[column] = state.ages[column] + max(8 * (history.backoff - 4), 0)
     return shift
 
 
 def _continues(history: History, move: Departure, categorical: bool) -> bool:
     """Whether this continues the last departure, as a ramp, a counter or a date does."""
-    if not history.heading or move.held >= LONG:
+    if not history.direction or move.held >= LONG:
         return False
     replaced_again = categorical and min(move.gap, history.gap) > WIDEST
-    return replaced_again or float(np.sum(move.heading * np.array(history.heading))) > 0
+    return replaced_again or float(np.sum(move.direction * np.array(history.direction))) > 0
 
 
 def _is_reportable(history: History, move: Departure) -> bool:
-    if abs(move.heading[MISSING]) > 2 * max(MATCH, history.missing_gap):
+    if abs(move.direction[MISSING]) > 2 * max(MATCH, history.missing_gap):
         return True
     if move.jumped and move.held >= BRIEF // 2 and move.gap > 2 * history.gap:
         return True
     if history.run and (not move.jumped or move.held < BRIEF // 2 or history.run > 2):
         return False
-    return move.held >= 3 << max(history.unrest - 2 * move.jumped, 0)
+    return move.held >= 3 << max(history.backoff - 2 * move.jumped, 0)
 
 
 def _record(history: History, move: Departure) -> None:
     if move.held >= LONG:
-        history.unrest //= 2
+        history.backoff //= 2
     elif move.jumped and move.held >= BRIEF:
-        history.unrest = max(history.unrest - 1, 0)
+        history.backoff = max(history.backoff - 1, 0)
     else:
-        history.unrest = min(history.unrest + 1, MOST_UNREST)
-    history.heading = move.heading.tolist()
+        history.backoff = min(history.backoff + 1, MOST_BACKOFF)
+    history.direction = move.direction.tolist()
     history.gap = max(move.gap, 0.9 * history.gap)
-    history.missing_gap = max(abs(history.heading[MISSING]), 0.9 * history.missing_gap)
+    history.missing_gap = max(abs(history.direction[MISSING]), 0.9 * history.missing_gap)
 
 
 def _describe(state: Distributions, column: int, back_after: int | None) -> Shift:
     edges, origin = state.edges[column].copy(), float(state.origins[column])
-    before = Side(shares_of(state.references[column]), state.samples[column].copy(), edges, origin)
-    after = Side(shares_of(_since_onset(state, column)), state.values.copy(), edges, origin)
+    before = Distribution(
+        shares_of(state.references[column]), state.samples[column].copy(), edges, origin
+    )
+    after = Distribution(shares_of(_since_onset(state, column)), state.values.copy(), edges, origin)
     size = float(_size(before.shares, after.shares, state.categorical[column]))
     return Shift(column, before, after, size, back_after)
 
@@ -204,15 +212,15 @@ def _since_onset(state: Distributions, column: int) -> F32:
     recent = trusted_vectors(state.trackers, column)
     counts = np.arange(1, len(recent) + 1, dtype=np.float32)[:, None]
     means = recent.cumsum(axis=0) / counts
-    clarity = (counts * (means - state.references[column]) ** 2).max(axis=1)
-    return means[clarity.argmax()]  # type: ignore[no-any-return]
+    strength = (counts * (means - state.references[column]) ** 2).max(axis=1)
+    return means[strength.argmax()]  # type: ignore[no-any-return]
 
 
-def _is_back(state: Distributions, column: int, former: Former) -> bool:
-    values = (state.block[:, column] - former.origin).astype(np.float32)
-    edges, profile = np.array(former.edges, np.float32), np.empty_like(state.profile)
+def _is_back(state: Distributions, column: int, previous: PreviousReference) -> bool:
+    values = (state.block[:, column] - previous.origin).astype(np.float32)
+    edges, profile = np.array(previous.edges, np.float32), np.empty_like(state.profile)
     take_profile(values, bool(state.categorical[column]), edges, profile)
-    near = np.abs(profile - former.profile).max()
+    near = np.abs(profile - previous.profile).max()
     return bool(near < min(MATCH, np.abs(state.profile - state.references[column]).max()))
 
 
@@ -234,4 +242,4 @@ def _widen(state: Distributions, column: int) -> None:
     sample[places] = state.values[places]
     state.edges[column] = edges_of(sample)
     take_profile(sample, categorical, state.edges[column], state.references[column])
-    follow_from_here(state, column)
+    restart_on_block(state, column)

@@ -64,16 +64,8 @@ def _accuracy(learner: Learner[Any], trial: Trial) -> Any:
     state, proba = learner.new_state(), np.zeros((len(x), 2))
     learner.grow(state, np.ones(width, np.bool_), 2)
     steps = Steps(np.arange(len(x)), ops, y)
-    run_steps(
-        learner.compiled_step(),
-        state.address,
-        x,
-        width,
-        2,
-        steps,
-        proba,
-        np.zeros((len(x), 0), np.float32),
-    )
+    memos = np.zeros((len(x), 0), np.float32)
+    run_steps(learner.compiled_step(), state.address, x, width, 2, steps, proba, memos)
     answers = (proba[:, 1] > proba[:, 0]).reshape(size, -1)[:, 1:]
     return 100 * (answers == trial.truth).mean(axis=1)
 

@@ -41,7 +41,7 @@ class Flora(Learner[FloraState]):
     - `preset`: `paper` is the published algorithm. `streams` keeps its sets and its window, but
       finds thresholds by search, and lets the accepted items vote with learned weights.
     - `window`: the most examples to trust.
-    - `rules`: room for items, in steps of 64. Many classes raise it, up to 1,024.
+    - `rules`: the most items, in steps of 64. Many classes raise it, up to 1,024.
     - `literals`: the longest item: 5, or 16 as published.
     - `tolerance`: the share of a blind guess's errors that an accepted item may make: 0.8, or
       none as published.
@@ -164,7 +164,7 @@ class Flora2(Flora):
 class Flora3(Flora2):
     """FLORA2 that stores and recalls the concepts of stable contexts (Widmer and Kubat, 1996).
 
-    - `contexts`: how many to keep. The one unused for longest makes room.
+    - `contexts`: how many to keep. The one unused for longest is replaced.
 
     >>> sky = np.random.default_rng(0).choice(["grey", "blue"], 2000)
     >>> model = Flora3()

@@ -22,9 +22,8 @@ def predict_as_published(model: FloraState, proba: F64) -> None:
     proba[model.default_class] = 0.5
     for item in range(items.capacity):
         if has(items.accepted, item) and has(model.matched, item):
-            proba[items.label[item]] += items.hits[item] / (
-                items.matches[item] - items.hits[item] + 1
-            )
+            hits = items.hits[item]
+            proba[items.label[item]] += hits / (items.matches[item] - hits + 1)
     normalise(proba)
 
 

@@ -108,10 +108,8 @@ def improvement(trials: Trials, root: int, half: int) -> float:
     size, gains, squares = 0, 0.0, 0.0
     for i in range(trials.held):
         if i // LANES % 2 == half:
-            old, new = (
-                trials.values[root, i] - trials.targets[i],
-                trials.outcome[i] - trials.targets[i],
-            )
+            old = trials.values[root, i] - trials.targets[i]
+            new = trials.outcome[i] - trials.targets[i]
             gain = (old * old - new * new) * trials.weights[i]
             size, gains, squares = size + 1, gains + gain, squares + gain * gain
     return gains / math.sqrt(squares - gains * gains / max(size, 1) + 1e-9)

@@ -72,7 +72,7 @@ def _independence(change: ChangeDetector) -> float:
 
 @inlined
 def observe_change(change: ChangeDetector, missed: bool, now: int, classes: int) -> bool:
-    """Count an instance, and say whether the rate of change has clearly outrun its prediction."""
+    """Count an instance, and return whether the rate of change is clearly above its prediction."""
     if not change.observed:
         change.predicted = chance_rate(classes)
     span = min(max(classes, 2) + change.observed * _SHARE_OF_LIFE, _HORIZON)

@@ -48,9 +48,8 @@ def _store_current(state: MrlState, point: int) -> None:
     if size >= _SMALLEST_CONCEPT:
         if not state.concept:
             state.concept = repository.concepts = repository.concepts + 1
-        state.left = store_concept(
-            repository, state.concept, large, point, state.change.stable_rate
-        )
+        rate = state.change.stable_rate
+        state.left = store_concept(repository, state.concept, large, point, rate)
         repository.support[state.left] = _JUST_LEFT
 
 

@@ -70,10 +70,8 @@ def admit_large(state: MrlState, x: F64, y: int) -> None:
     """Store an instance in place of the oldest, passing over those of rare classes."""
     large, examples = state.large, state.large.examples
     reserve = min(large.capacity // (2 * len(state.members)), _RESERVE)
-    while (
-        holds(examples, large.next_slot)
-        and state.members[examples.labels[large.next_slot]] <= reserve
-    ):
+    members, labels = state.members, examples.labels
+    while holds(examples, large.next_slot) and members[labels[large.next_slot]] <= reserve:
         advance(large)
     forget(state, large.next_slot)
     state.evidence[large.next_slot] = 0

@@ -29,7 +29,6 @@ class MrlWindow(State):
     examples: Examples
     capacity: int
     next_slot: int
-    """The slot that is filled next."""
     arrival: I64
     """For each slot, how many instances had come before it."""
     k: int
@@ -60,10 +59,7 @@ def new_window(capacity: int, k: int) -> MrlWindow:
         k=k,
         sharpness=_FIRST_SHARPNESS,
         recency=_FIRST_RECENCY,
-        **{
-            name: np.zeros(voters, np.float32)
-            for name in ("distances", "ages", "votes", "gradients")
-        },
+        **{n: np.zeros(voters, np.float32) for n in ("distances", "ages", "votes", "gradients")},
     )
 
 

@@ -11,7 +11,7 @@ from driftline.kernels.state import State
 CLIP = 6.0
 """A value counts as at most this many standard deviations from the mean."""
 _FIRST = 12
-"""So many values of a feature are kept, to tell in hindsight whether one of them was an outlier."""
+"""A feature's first values are kept, so that outliers among them can be removed later."""
 _OUTLIER_RADII = 30.0
 
 

@@ -20,8 +20,8 @@ def extended(array: NDArray[Scalar], shape: tuple[int, ...], fill: Any = 0) -> N
         return array
     if not array.size or array.shape[1:] != shape[1:]:
         return grown(array, shape, fill)
-    rows, room = shape[0], array.base
-    if room is None or len(room) < rows:
-        room = grown(array, (rows + rows // 4, *shape[1:]))
-    room[len(array) : rows] = fill
-    return room[:rows]
+    rows, buffer = shape[0], array.base
+    if buffer is None or len(buffer) < rows:
+        buffer = grown(array, (rows + rows // 4, *shape[1:]))
+    buffer[len(array) : rows] = fill
+    return buffer[:rows]

@@ -21,7 +21,7 @@ def judged(rows, hits, rule="attribute-oriented"):
     learner = AoDcs(chunk_size=100, experts=2, selection=rule)
     pool = learner.state
     learner.grow(pool, np.ones(len(rows[0]), np.bool_), 2)
-    pool.seats, pool.draft = 3, 2
+    pool.experts, pool.draft = 3, 2
     for row, right in zip(rows, hits, strict=True):
         choose(pool, row, votes=right)
         learn(pool, np.array(row), 1, 0)
@@ -30,7 +30,7 @@ def judged(rows, hits, rule="attribute-oriented"):
 
 def choose(pool, row, votes=(0, 0, 0)):
     pool.evaluation.votes[:] = votes
-    return select(pool.evaluation, pool.chunk, np.array(row), pool.seats, pool.draft)
+    return select(pool.evaluation, pool.chunk, np.array(row), pool.experts, pool.draft)
 
 
 EVALUATION_SET = {
@@ -77,7 +77,7 @@ def test_missing_and_unseen_values_are_left_out_of_the_choice():
     assert choose(pool, (math.nan, math.nan)) == 2
 
 
-def test_the_other_rules_choose_by_their_own_lights():
+def test_the_other_rules_choose_by_their_own_criteria():
     assert choose(worked_example("best-single"), (RED, SMALL)) == 2
     assert choose(worked_example("majority-vote"), (RED, BIG), votes=(1, 1, 0)) == 1
     rows, hits = [(RED,)] * 10 + [(BLUE,)] * 30, [(1, 0, 0)] * 10 + [(0, 1, 0)] * 30
@@ -92,7 +92,7 @@ def test_the_running_tables_choose_as_the_definition_does(seed, size):
     learner = AoDcs(chunk_size=1000, experts=2, evaluation_size=40)
     pool = learner.state
     learner.grow(pool, np.ones(4, np.bool_), 2)
-    pool.seats, pool.draft = 3, 2
+    pool.experts, pool.draft = 3, 2
     for row, right in zip(rows, hits, strict=True):
         choose(pool, row, votes=right)
         learn(pool, row, 1, 0)

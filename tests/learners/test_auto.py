@@ -1,4 +1,4 @@
-"""What the default learner is chosen for: accuracy, rare classes, late labels and its account."""
+"""What the default learner is chosen for: accuracy, rare classes, late labels and explanations."""
 
 import numpy as np
 import pyarrow.csv
@@ -134,7 +134,7 @@ def test_a_short_stream_is_learned_in_dozens_of_rows():
 
 
 @pytest.mark.parametrize("delay", [0, 33])
-def test_labels_that_come_in_a_cycle_are_foreseen(delay):
+def test_labels_that_come_in_a_cycle_are_predicted(delay):
     columns = noise(np.random.default_rng(6), 2000, 2)
     assert accuracy(*play(columns, np.arange(2000) % 7, delay), start=1000) > 0.99
 
@@ -174,25 +174,29 @@ def test_equal_rows_that_come_in_bursts_do_not_disguise_it_either():
     assert np.mean(said[-8000:] == labels[-8000:]) > 0.78
 
 
-WILD = {
+DISTORTIONS = {
     "heavy tail": lambda cells, _: np.exp(3 * cells),
     "low sentinel": lambda cells, absent: np.where(absent, -999, cells),
     "high sentinel": lambda cells, absent: np.where(absent, 99_999.9, cells),
 }
 
 
-@pytest.mark.parametrize("kind", WILD)
-def test_wild_features_are_nearly_as_useful_as_plain_ones(kind):
+@pytest.mark.parametrize("kind", DISTORTIONS)
+def test_heavy_tails_and_sentinels_leave_features_nearly_as_useful_as_plain_ones(kind):
     rng = np.random.default_rng(15)
     columns = noise(rng, 8000, 6)
     labels, absent = sum(columns.values()) > 0, rng.random((6, 8000)) < 0.1
-    wild = {name: WILD[kind](columns[name], absent[j]) for j, name in enumerate(columns)}
+    distorted = {
+        name: DISTORTIONS[kind](columns[name], absent[j]) for j, name in enumerate(columns)
+    }
     if "sentinel" in kind:
-        columns = {name: np.where(abs(cells) < 99, cells, np.nan) for name, cells in wild.items()}
-    assert accuracy(*play(wild, labels), 2000) > accuracy(*play(columns, labels), 2000) - 0.03
+        columns = {
+            name: np.where(abs(cells) < 99, cells, np.nan) for name, cells in distorted.items()
+        }
+    assert accuracy(*play(distorted, labels), 2000) > accuracy(*play(columns, labels), 2000) - 0.03
 
 
-def test_a_passing_glitch_does_not_leave_features_read_by_rank():
+def test_a_passing_glitch_does_not_leave_features_quantile_transformed():
     columns = noise(np.random.default_rng(18), 20_000, 6)
     labels = sum(columns.values()) > 0
     for cells in columns.values():
@@ -216,10 +220,10 @@ def test_several_fields_of_hundreds_of_categories_add_up():
 
 def test_learning_history_equals_having_predicted_it():
     columns = noise(np.random.default_rng(8), 1500, 3)
-    labels, taught, live = columns["x0"] * columns["x1"] > 0, Auto(), Auto()
-    taught.learn_many(columns, labels)
+    labels, trained, live = columns["x0"] * columns["x1"] > 0, Auto(), Auto()
+    trained.learn_many(columns, labels)
     live.predict_learn_many(columns, labels)
-    assert np.array_equal(taught.predict_proba_many(columns), live.predict_proba_many(columns))
+    assert np.array_equal(trained.predict_proba_many(columns), live.predict_proba_many(columns))
 
 
 def test_the_quick_softmax_agrees_with_the_exact_one():
@@ -271,7 +275,7 @@ def test_other_sizes_work_with_many_classes_and_extreme_cells(settings):
     columns = {
         "signal": labels + rng.normal(0, 0.05, 3000),
         "twin": labels * 1e-20,
-        "wild": rng.choice([-1e30, 0, 1e-30, 1e30, np.nan], 3000),
+        "distorted": rng.choice([-1e30, 0, 1e-30, 1e30, np.nan], 3000),
     }
     proba, y = play(columns, labels, delay=5, learner=Auto(**settings))
     assert np.isfinite(proba).all()

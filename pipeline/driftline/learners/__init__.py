@@ -9,8 +9,8 @@ from driftline.learners.flora.learner import Flora2 as Flora2
 from driftline.learners.flora.learner import Flora3 as Flora3
 from driftline.learners.flora.learner import Flora4 as Flora4
 from driftline.learners.fuzzy.learner import FuzzyPatternTree as FuzzyPatternTree
+from driftline.learners.hoeffding.learner import AdaptiveTree as AdaptiveTree
+from driftline.learners.hoeffding.learner import HoeffdingTree as HoeffdingTree
 from driftline.learners.instances.ib3 import Ib3 as Ib3
 from driftline.learners.instances.iblstreams import IblStreams as IblStreams
 from driftline.learners.mrl.learner import Mrl as Mrl
-from driftline.learners.trees.hoeffding import AdaptiveTree as AdaptiveTree
-from driftline.learners.trees.hoeffding import HoeffdingTree as HoeffdingTree

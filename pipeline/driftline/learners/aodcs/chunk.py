@@ -1,12 +1,12 @@
-"""The latest rows, with each feature cut into bins for the trees and for the evaluation set."""
+"""The latest rows, with each feature cut into bins for the evaluation set."""
 
 import math
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, I32, F64x2, Flags, U8x2
+from driftline.kernels.arrays import F32, F64, I32, I64, F32x2, Flags, U8x2
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 from driftline.learners.parts.tables import extended
 
 BINS = 32
@@ -21,25 +21,28 @@ class Chunk(State):
     seen: int
     categorical: Flags
     labels: I32
-    values: F64x2
+    values: F32x2
     """Feature by slot."""
     bins: U8x2
     """Feature by slot."""
-    edges: F64x2
+    edges: F32x2
     """For each feature and bin, its largest number or its category. NaN where unused."""
-    sample: F64
+    sample: F32 = scratch()
+
+    def grow(self, categorical: Flags) -> None:
+        if (width := len(categorical)) > len(self.categorical):
+            self.categorical = categorical
+            self.values = extended(self.values, (width, len(self.labels)), np.nan)
+            self.bins = extended(self.bins, (width, len(self.labels)), UNBINNED)
+            self.edges = extended(self.edges, (width, BINS), np.nan)
+
+    def keep_features(self, kept: I64) -> None:
+        for name in ("categorical", "values", "bins", "edges"):
+            setattr(self, name, getattr(self, name)[kept])
 
 
 def new_chunk(size: int) -> Chunk:
     return Chunk(labels=np.zeros(size, np.int32), sample=np.zeros(_SAMPLE))
-
-
-def grow_chunk(chunk: Chunk, categorical: Flags) -> None:
-    if (width := len(categorical)) > len(chunk.categorical):
-        chunk.categorical = categorical
-        chunk.values = extended(chunk.values, (width, len(chunk.labels)), np.nan)
-        chunk.bins = extended(chunk.bins, (width, len(chunk.labels)), UNBINNED)
-        chunk.edges = extended(chunk.edges, (width, BINS), np.nan)
 
 
 @inlined
@@ -48,8 +51,8 @@ def filled(chunk: Chunk) -> int:
 
 
 @inlined
-def bin_of(chunk: Chunk, feature: int, value: float) -> int:
-    edges, found = chunk.edges[feature], 0
+def bin_of(chunk: Chunk, feature: int, cell: float) -> int:
+    edges, value, found = chunk.edges[feature], np.float32(cell), 0
     if chunk.categorical[feature]:
         for b in range(BINS):
             found += (UNBINNED - b) * int(edges[b] == value)
@@ -60,7 +63,7 @@ def bin_of(chunk: Chunk, feature: int, value: float) -> int:
 
 
 @inlined
-def _open_bin(edges: F64, category: float) -> int:
+def _open_bin(edges: F32, category: float) -> int:
     """Give a category the next free bin, if there is one."""
     used = 0
     for b in range(BINS):
@@ -84,7 +87,7 @@ def append(chunk: Chunk, x: F64, bins: I32, y: int) -> None:
 
 
 @inlined
-def insert_sorted(values: F64, size: int, value: float) -> None:
+def _insert_sorted(values: F32, size: int, value: float) -> None:
     """Add a value to the first `size`, which are in order. No branch depends on the data."""
     for i in range(size):
         values[i], value = min(values[i], value), max(values[i], value)
@@ -92,7 +95,7 @@ def insert_sorted(values: F64, size: int, value: float) -> None:
 
 
 @inlined
-def _cut_numbers(values: F64, edges: F64, sample: F64) -> None:
+def _cut_numbers(values: F32, edges: F32, sample: F32) -> None:
     """Put the edges at the quantiles of an evenly spaced sample."""
     present = 0
     for i in range(len(values)):
@@ -102,7 +105,7 @@ def _cut_numbers(values: F64, edges: F64, sample: F64) -> None:
         credit += 0 if math.isnan(values[i]) else len(sample)
         if credit >= present > 0:
             credit %= present
-            insert_sorted(sample, size, values[i])
+            _insert_sorted(sample, size, values[i])
             size += 1
     for b in range(UNBINNED - 1 if size else 0):
         edges[b] = sample[((b + 1) * size - 1) // UNBINNED]
@@ -110,8 +113,8 @@ def _cut_numbers(values: F64, edges: F64, sample: F64) -> None:
     for b in range(UNBINNED - 1):
         edge = edges[b]
         if edge != previous and edge == edges[b + 1]:
-            # A frequent value gets a bin to itself, or rare smaller ones could not be split off.
-            edges[b] = np.nextafter(edge, -np.inf)
+            # A frequent value gets a bin to itself, apart from rare smaller ones.
+            edges[b] = np.nextafter(edge, np.float32(-np.inf))
         previous = edge
 
 

@@ -10,13 +10,13 @@ from msgspec import Meta
 from driftline.drift.explanation import Explanation
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F32, F64, F64x2, Flags, grown
-from driftline.learners.aodcs.chunk import UNBINNED, grow_chunk, new_chunk
-from driftline.learners.aodcs.foreign import ForeignExperts
-from driftline.learners.aodcs.forest import grow_forest, new_forest
+from driftline.kernels.arrays import F32, F64, I64, F64x2, Flags, grown
+from driftline.learners.aodcs.chunk import UNBINNED, new_chunk
+from driftline.learners.aodcs.explain import explain_pool, newest_first, selection_shares
+from driftline.learners.aodcs.external import ExternalExperts
 from driftline.learners.aodcs.pool import Pool, step
-from driftline.learners.aodcs.selection import grow_evaluation, new_evaluation
-from driftline.learners.aodcs.telling import explain_pool, newest_first, selection_shares
+from driftline.learners.aodcs.selection import new_evaluation
+from driftline.learners.aodcs.trees import new_trees
 from driftline.learners.base import Learner
 from driftline.learners.steps import Stage, Steps
 
@@ -77,25 +77,34 @@ class AoDcs(Learner[Pool]):
         self._attach_base()
 
     def new_state(self) -> Pool:
-        seats, size = self.experts + 1, self.chunk_size
+        count, size = self.experts + 1, self.chunk_size
         evaluated = min(self.evaluation_size, size)
         return Pool(
             chunk=new_chunk(size),
-            forest=new_forest(seats, size, self.max_depth, self.caution, self.leaf_memory),
-            evaluation=new_evaluation(self.selection, evaluated, seats, self.intervals),
-            seats=1,
+            trees=new_trees(count, size, self.max_depth, self.caution, self.leaf_memory),
+            evaluation=new_evaluation(self.selection, evaluated, count, self.intervals),
+            experts=1,
             refit_every=-(-size // self.fits_per_chunk),
-            fitted_at=np.zeros(seats, np.int64),
+            fitted_at=np.zeros(count, np.int64),
             chosen=np.full(_REMEMBERED_CHOICES, -1, np.int32),
-            kept_labels=np.zeros((0 if self.base is None else seats, size), np.int32),
+            kept_labels=np.zeros((0 if self.base is None else count, size), np.int32),
         )
 
     def grow(self, state: Pool, categorical: Flags, classes: int) -> None:
-        grow_chunk(state.chunk, categorical)
-        grow_forest(state.forest, classes)
-        grow_evaluation(state.evaluation, len(categorical))
-        if seats := len(state.kept_labels):
-            state.kept_values = grown(state.kept_values, (seats, *state.chunk.values.shape), np.nan)
+        state.chunk.grow(categorical)
+        state.trees.grow(categorical, classes)
+        state.evaluation.grow(len(categorical))
+        if count := len(state.kept_labels):
+            state.kept_values = grown(state.kept_values, (count, *state.chunk.values.shape), np.nan)
+
+    def keep_features(self, state: Pool, kept: I64) -> None:
+        for part in (state.chunk, state.evaluation, state.trees.forest.nodes):
+            part.keep_features(kept)
+        state.trees.grow(state.chunk.categorical, state.trees.forest.outputs)
+        state.kept_values = (
+            state.kept_values[:, kept] if state.kept_values.size else state.kept_values
+        )
+        self._attach_base()  # its classifiers are fitted again, to the narrower chunks
 
     def describe(self, state: Pool, schema: Schema) -> Explanation:
         return explain_pool(state, schema)
@@ -103,8 +112,8 @@ class AoDcs(Learner[Pool]):
     def gauges(self, state: Pool) -> dict[str, float]:
         """`share_0` is the draft's share of recent choices, and `share_1` the newest expert's."""
         shares = selection_shares(state)[newest_first(state)].tolist()
-        shares += [0.0] * (len(state.fitted_at) - state.seats)
-        return {"pool": state.seats} | {f"share_{age}": share for age, share in enumerate(shares)}
+        shares += [0.0] * (len(state.fitted_at) - state.experts)
+        return {"pool": state.experts} | {f"share_{age}": share for age, share in enumerate(shares)}
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -130,17 +139,17 @@ class AoDcs(Learner[Pool]):
 
     def _attach_base(self) -> None:
         if self.base is not None:
-            self._foreign = ForeignExperts(self.base)
-            self.__dict__["step"] = self._foreign_step
+            self._external = ExternalExperts(self.base)
+            self.__dict__["step"] = self._external_step
 
-    def _foreign_step(self, state: Pool, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
+    def _external_step(self, state: Pool, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
         steps = Steps(np.array([0]), np.array([op]), np.array([y]))
-        self._foreign.run(state, x[None], steps, proba[None])
+        self._external.run(state, x[None], steps, proba[None])
 
     def _run_stage(self, x: F64x2, stage: Stage, proba: F64x2) -> None:
         if self.base is None:
             super()._run_stage(x, stage, proba)
         else:
-            self._foreign.run(
+            self._external.run(
                 self.state, x[:, : stage.width], stage.steps, proba[:, : stage.classes]
             )

@@ -1,10 +1,10 @@
-"""The evaluation set, and the rules that choose an expert by its record there."""
+"""The evaluation set, and the rules that choose an expert by its accuracy on it."""
 
 import numpy as np
 
-from driftline.kernels.arrays import F32, F64, I32, F32x2, F32x3
+from driftline.kernels.arrays import F32, F64, I32, I64, F32x2, F32x3
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 from driftline.learners.aodcs.chunk import BINS, UNBINNED, Chunk, bin_of
 from driftline.learners.parts.tables import extended
 
@@ -15,77 +15,79 @@ _LOCAL_NEIGHBOURS = 10
 _TIE = 1e-9
 
 
-class Evaluation(State):
-    """The latest rows of the chunk, with which experts had them right before learning them."""
+class EvaluationSet(State):
+    """The latest rows of the chunk, and which experts predicted each correctly beforehand."""
 
     rule: int
     intervals: int
     right: F32x2
-    """Row by seat: one for a hit. Row number `n` of the stream is at `n % len(right)`."""
+    """Row by expert: one for a hit. Row number `n` of the stream is at `n % len(right)`."""
     overall: F32
     hits: F32x3
-    """Feature by subset by seat."""
+    """Feature by subset by expert."""
     members: F32x2
     """Feature by subset: how many rows the subset has."""
-    bins: I32
+    bins: I32 = scratch()
     """The bins of the current row."""
-    votes: I32
+    votes: I32 = scratch()
     """The class that each expert gives the current row."""
-    scores: F64
-    distances: I32
+    scores: F64 = scratch()
+    distances: I32 = scratch()
+
+    def grow(self, width: int) -> None:
+        if width > len(self.bins):
+            self.bins = np.zeros(width, np.int32)
+            self.hits = extended(self.hits, (width, BINS, len(self.votes)))
+            self.members = extended(self.members, (width, BINS))
+
+    def keep_features(self, kept: I64) -> None:
+        self.bins, self.hits, self.members = self.bins[kept], self.hits[kept], self.members[kept]
 
 
-def new_evaluation(rule: str, size: int, seats: int, intervals: int) -> Evaluation:
-    return Evaluation(
+def new_evaluation(rule: str, size: int, experts: int, intervals: int) -> EvaluationSet:
+    return EvaluationSet(
         rule=RULES.index(rule),
         intervals=intervals,
-        right=np.zeros((size, seats), np.float32),
-        overall=np.zeros(seats),
-        hits=np.zeros((0, BINS, seats)),
-        votes=np.zeros(seats),
-        scores=np.zeros(seats),
+        right=np.zeros((size, experts), np.float32),
+        overall=np.zeros(experts),
+        hits=np.zeros((0, BINS, experts)),
+        votes=np.zeros(experts),
+        scores=np.zeros(experts),
         distances=np.zeros(size),
     )
 
 
-def grow_evaluation(evaluation: Evaluation, width: int) -> None:
-    if width > len(evaluation.bins):
-        evaluation.bins = np.zeros(width, np.int32)
-        evaluation.hits = extended(evaluation.hits, (width, BINS, len(evaluation.votes)))
-        evaluation.members = extended(evaluation.members, (width, BINS))
-
-
 @inlined
-def subset_of(evaluation: Evaluation, chunk: Chunk, feature: int, bin_: int) -> int:
+def subset_of(evaluation: EvaluationSet, chunk: Chunk, feature: int, bin_: int) -> int:
     """A category is a subset of its own. A numeric subset is a run of bins."""
     return bin_ if chunk.categorical[feature] else bin_ * evaluation.intervals // UNBINNED
 
 
 @inlined
-def _first_row(evaluation: Evaluation, chunk: Chunk) -> int:
+def _first_row(evaluation: EvaluationSet, chunk: Chunk) -> int:
     return max(chunk.seen - len(evaluation.right), 0)
 
 
 @kernel
-def tally(evaluation: Evaluation, chunk: Chunk, row: int, sign: float) -> None:
+def tally(evaluation: EvaluationSet, chunk: Chunk, row: int, sign: float) -> None:
     """Add a row to its subsets, or take it out of them."""
     right, slot = evaluation.right[row % len(evaluation.right)], row % len(chunk.labels)
     weight = np.float32(sign)
-    for seat in range(len(right)):
-        evaluation.overall[seat] += weight * right[seat]
+    for expert in range(len(right)):
+        evaluation.overall[expert] += weight * right[expert]
     for feature in range(len(evaluation.bins)):
         bin_ = chunk.bins[feature, slot]
         if bin_ != UNBINNED:
             subset = subset_of(evaluation, chunk, feature, bin_)
             evaluation.members[feature, subset] += weight
             hits = evaluation.hits[feature, subset]
-            for seat in range(len(right)):
-                hits[seat] += weight * right[seat]
+            for expert in range(len(right)):
+                hits[expert] += weight * right[expert]
 
 
 @kernel
-def repartition(evaluation: Evaluation, chunk: Chunk) -> None:
-    """Count every subset afresh, after the bins or the seats have changed."""
+def repartition(evaluation: EvaluationSet, chunk: Chunk) -> None:
+    """Count every subset afresh, after the bins or the experts have changed."""
     evaluation.hits.fill(0)
     evaluation.members.fill(0)
     evaluation.overall.fill(0)
@@ -94,7 +96,7 @@ def repartition(evaluation: Evaluation, chunk: Chunk) -> None:
 
 
 @inlined
-def _score_by_attributes(evaluation: Evaluation, chunk: Chunk) -> None:
+def _score_by_attributes(evaluation: EvaluationSet, chunk: Chunk) -> None:
     """Sum each expert's accuracy over the subsets that the row belongs to."""
     scores = evaluation.scores
     for feature in range(len(evaluation.bins)):
@@ -103,19 +105,19 @@ def _score_by_attributes(evaluation: Evaluation, chunk: Chunk) -> None:
             subset = subset_of(evaluation, chunk, feature, bin_)
             share = 1 / max(evaluation.members[feature, subset], 1.0)
             hits = evaluation.hits[feature, subset]
-            for seat in range(len(scores)):
-                scores[seat] += hits[seat] * share
+            for expert in range(len(scores)):
+                scores[expert] += hits[expert] * share
 
 
 @kernel
-def _score_by_agreement(evaluation: Evaluation, seats: int) -> None:
-    for seat in range(seats):
-        for other in range(seats):
-            evaluation.scores[seat] += evaluation.votes[seat] == evaluation.votes[other]
+def _score_by_agreement(evaluation: EvaluationSet, experts: int) -> None:
+    for expert in range(experts):
+        for other in range(experts):
+            evaluation.scores[expert] += evaluation.votes[expert] == evaluation.votes[other]
 
 
 @inlined
-def _rank_distance(evaluation: Evaluation, chunk: Chunk, slot: int) -> int:
+def _rank_distance(evaluation: EvaluationSet, chunk: Chunk, slot: int) -> int:
     """How many bins apart two rows are. Another category, or no value, counts as half of all."""
     distance = 0
     for feature in range(len(evaluation.bins)):
@@ -126,7 +128,7 @@ def _rank_distance(evaluation: Evaluation, chunk: Chunk, slot: int) -> int:
 
 
 @kernel
-def _score_by_neighbours(evaluation: Evaluation, chunk: Chunk) -> None:
+def _score_by_neighbours(evaluation: EvaluationSet, chunk: Chunk) -> None:
     """Count each expert's hits on the nearest rows; of equally near rows, the newest."""
     distances = evaluation.distances[: chunk.seen - _first_row(evaluation, chunk)]
     for age in range(len(distances)):
@@ -138,27 +140,29 @@ def _score_by_neighbours(evaluation: Evaluation, chunk: Chunk) -> None:
             nearest = age if distances[age] < distances[nearest] else nearest
         distances[nearest] = np.iinfo(np.int32).max
         right = evaluation.right[(chunk.seen - 1 - nearest) % len(evaluation.right)]
-        for seat in range(len(right)):
-            evaluation.scores[seat] += right[seat]
+        for expert in range(len(right)):
+            evaluation.scores[expert] += right[expert]
 
 
 @kernel
-def select(evaluation: Evaluation, chunk: Chunk, x: F64, seats: int, newest: int) -> int:
-    """The seat with the best score for `x`. Ties go to overall accuracy, then to the newest."""
+def select(evaluation: EvaluationSet, chunk: Chunk, x: F64, experts: int, newest: int) -> int:
+    """The expert with the best score for `x`. Ties go to overall accuracy, then to the newest."""
     scores, overall = evaluation.scores, evaluation.overall
     for feature in range(len(x)):
         evaluation.bins[feature] = bin_of(chunk, feature, x[feature])
-    for seat in range(len(scores)):
-        scores[seat] = 0
+    for expert in range(len(scores)):
+        scores[expert] = 0
     if evaluation.rule == ATTRIBUTE_ORIENTED:
         _score_by_attributes(evaluation, chunk)
     elif evaluation.rule == MAJORITY_VOTE:
-        _score_by_agreement(evaluation, seats)
+        _score_by_agreement(evaluation, experts)
     elif evaluation.rule == LOCAL_ACCURACY:
         _score_by_neighbours(evaluation, chunk)
-    best = seat = newest
-    for _ in range(seats - 1):
-        seat = (seat if seat else seats) - 1
-        lead = scores[seat] - scores[best]
-        best = seat if (lead > _TIE) | ((lead > -_TIE) & (overall[seat] > overall[best])) else best
+    best = expert = newest
+    for _ in range(experts - 1):
+        expert = (expert if expert else experts) - 1
+        lead = scores[expert] - scores[best]
+        best = (
+            expert if (lead > _TIE) | ((lead > -_TIE) & (overall[expert] > overall[best])) else best
+        )
     return best

@@ -1,32 +1,39 @@
 """The experts, and how each votes on a row and learns from it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, F32x2, Flags, grown
+from driftline.kernels.arrays import F64, I64, F32x2, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax
 from driftline.kernels.simd import LANES, splat, store
-from driftline.kernels.state import State
-from driftline.learners.auto.forest import Forest, learn_forest, new_forest, predict_forest
-from driftline.learners.auto.growing import Grower, new_grower
+from driftline.kernels.state import State, scratch
 from driftline.learners.auto.inputs import Inputs, encode
-from driftline.learners.auto.linear import Linear, learn_linear, predict_linear, unsettle
+from driftline.learners.auto.linear import (
+    LinearModel,
+    inflate_covariance,
+    learn_linear,
+    predict_linear,
+)
 from driftline.learners.auto.memory import (
-    Memory,
-    draw_current,
-    follow,
+    ExampleMemory,
+    detect_change,
+    draw_since_change,
     new_memory,
-    notice_change,
     remember,
 )
 from driftline.learners.auto.nearby import Nearby, ask_nearby, weigh_features
 from driftline.learners.auto.network import Network, learn_network, predict_network
-from driftline.learners.auto.room import fitted, room_for
-from driftline.learners.auto.taming import observe_tame, review, review_is_due
+from driftline.learners.auto.quantiles import fit_is_due, fit_quantiles, update_scaler
+from driftline.learners.auto.random_forest import RandomForest, learn_forest, predict_forest
+from driftline.learners.parts.capacity import class_capacity, with_shape
 from driftline.learners.parts.neighbours import fetch
 from driftline.learners.parts.scaling import Scaler
+from driftline.learners.trees.forest import move_towards, new_forest
+from driftline.learners.trees.grower import Grower, new_grower
+from driftline.learners.trees.splits import new_split_finder
 
 
 class Expert(NamedTuple):
@@ -34,7 +41,7 @@ class Expert(NamedTuple):
     weight: float
     """Before any label. It is zero for those that are of use only when labels come at once."""
     floor: float
-    """The probability that is spread over all classes, so that no expert has a veto."""
+    """The probability that is spread over all classes, so that no logarithm is extreme."""
 
 
 EXPERTS = (
@@ -70,31 +77,32 @@ EXPERTS = (
 
 _REPLAYS = 2
 """Remembered examples that the network learns again, for each new one."""
-_REPLANTING = 400
-"""After a change, each tree of the current forest is granted so many examples to regrow from."""
+_REGROWTH_BUDGET = 400
+"""After a change, each tree of the current forest gets a budget of this many examples."""
+_CAUTION, _REFINEMENTS = 3.0, 1
 _RECENT_RATE = 0.1
-_SUCCESSION_RATE = 0.02
+_TRANSITION_RATE = 0.02
 
 
 class Experts(State):
     scaler: Scaler
     inputs: Inputs
-    memory: Memory
+    memory: ExampleMemory
     grower: Grower
-    slow_linear: Linear
-    fast_linear: Linear
+    slow_linear: LinearModel
+    fast_linear: LinearModel
     network: Network
-    long_forest: Forest
-    current_forest: Forest
-    """Like the long one, from the examples since the last change, in case that was for good."""
-    short_forest: Forest
+    long_forest: RandomForest
+    current_forest: RandomForest
+    """Like the long one, but from the examples since the last change, in case that lasts."""
+    short_forest: RandomForest
     nearby: Nearby
     last_label: int
-    succession: F32x2
+    transitions: F32x2
     """By the last label at the time of an event, the shares of the label that it then got."""
     recent_mix: F64
-    replayed: F64
-    votes: F32x2
+    replayed: F64 = scratch()
+    votes: F32x2 = scratch()
     """By class, then by expert."""
 
     def grow(self, categorical: Flags, classes: int) -> None:
@@ -102,35 +110,52 @@ class Experts(State):
         self.scaler.grow(categorical)
         self.inputs.grow(categorical)
         self.memory.grow(width, classes)
-        self.grower.grow(categorical, classes)
+        self.grower.finder.grow(categorical, classes, math.ceil(2 * math.sqrt(width)))
         self.nearby.grow(classes)
         for model in (self.slow_linear, self.fast_linear, self.network):
             model.grow(self.inputs, classes)
         for forest in (self.long_forest, self.current_forest, self.short_forest):
             forest.grow(width, classes)
-        self.succession = fitted(self.succession, room_for(classes), room_for(classes))
+        self.transitions = with_shape(
+            self.transitions, class_capacity(classes), class_capacity(classes)
+        )
         self.recent_mix = grown(self.recent_mix, classes)
         self.replayed = np.zeros(width)
         self.votes = np.zeros((classes, LANES), np.float32)
 
+    def keep_features(self, kept: I64) -> None:
+        """The arrays that only depend on the shape are left for `grow`."""
+        kept_inputs = self.inputs.keep_features(self.scaler.categorical, kept)
+        for model in (self.slow_linear, self.fast_linear, self.network):
+            model.keep_inputs(kept_inputs, self.inputs)
+        for part in (self.scaler, self.memory.examples):
+            part.keep_features(kept)
+        for forest in (self.long_forest, self.current_forest, self.short_forest):
+            forest.keep_features(kept)
+        weigh_features(self.memory.examples.weights, self.current_forest.importance)
+
 
 def new_experts(size: int, trees: int, seed: int) -> Experts:
+    def forest(nodes: int, **settings: float) -> RandomForest:
+        return RandomForest(trees=new_forest(trees, nodes), **settings)
+
     memory, nodes = new_memory(size, seed), max(63, size // 8)
+    finder = new_split_finder(len(memory.arrivals), _CAUTION, _REFINEMENTS, seed + 1)
     return Experts(
         scaler=Scaler(horizon=5000),
         memory=memory,
-        grower=new_grower(len(memory.born), nodes, seed + 1),
-        slow_linear=Linear(wander=1e-5),
-        fast_linear=Linear(wander=2e-3, bias_wander=0.03),
-        long_forest=new_forest(trees, nodes, horizon=2**62, leaf_memory=200, effort=0.3 * trees),
-        current_forest=new_forest(trees, nodes, horizon=1, leaf_memory=200, effort=0.3 * trees),
-        short_forest=new_forest(trees, 63, horizon=256, leaf_memory=16, effort=0.4 * trees),
+        grower=new_grower(finder, nodes, max_depth=nodes),
+        slow_linear=LinearModel(process_noise=1e-5),
+        fast_linear=LinearModel(process_noise=2e-3, bias_noise=0.03),
+        long_forest=forest(nodes, horizon=2**62, leaf_horizon=200, budget_rate=0.3 * trees),
+        current_forest=forest(nodes, horizon=1, leaf_horizon=200, budget_rate=0.3 * trees),
+        short_forest=forest(63, horizon=256, leaf_horizon=16, budget_rate=0.4 * trees),
     )
 
 
 @kernel
 def run_models(experts: Experts, x: F64) -> None:
-    """What both voting and learning start with."""
+    """Run the models whose predictions both voting and learning need."""
     encode(experts.inputs, experts.scaler, x, np.bool_(False))
     predict_linear(experts.slow_linear, experts.inputs)
     predict_linear(experts.fast_linear, experts.inputs)
@@ -143,7 +168,7 @@ def run_models(experts: Experts, x: F64) -> None:
 @kernel
 def vote(experts: Experts, x: F64) -> None:
     """Fill `votes`, after `run_models`."""
-    votes, nearby, mix = experts.votes, experts.nearby, experts.memory.mix
+    votes, nearby, shares = experts.votes, experts.nearby, experts.memory.class_shares
     ask_nearby(nearby, experts.memory, experts.scaler, x)
     for c in range(len(votes)):
         store(votes, c * LANES, splat(0))
@@ -151,7 +176,7 @@ def vote(experts: Experts, x: F64) -> None:
         votes[c, _NETWORK] = experts.network.proba[c]
         votes[c, _LONG_FOREST] = experts.long_forest.proba[c]
         votes[c, _CURRENT_FOREST] = experts.current_forest.proba[c]
-        votes[c, _CLASS_MIX] = mix[c]
+        votes[c, _CLASS_MIX] = shares[c]
         votes[c, _FAST_LINEAR] = experts.fast_linear.proba[c]
         votes[c, _SHORT_FOREST] = experts.short_forest.proba[c]
         votes[c, _NEIGHBOURS] = nearby.broad[c]
@@ -159,50 +184,50 @@ def vote(experts: Experts, x: F64) -> None:
         votes[c, _LATEST_NEIGHBOURS] = nearby.latest[c]
         votes[c, _LAST_LABEL] = c == experts.last_label
         votes[c, _NEXT_LABEL] = (
-            experts.succession[experts.last_label, c] + _SUCCESSION_RATE * mix[c]
+            experts.transitions[experts.last_label, c] + _TRANSITION_RATE * shares[c]
         )
         votes[c, _RECENT_MIX] = experts.recent_mix[c]
 
 
 @kernel
-def learn_succession(experts: Experts, opinions: F32x2, y: int) -> None:
-    """Count that `y` followed the label which was last when the opinions were given."""
-    before = argmax(opinions[:, _LAST_LABEL])
-    follow(experts.succession[before][: len(experts.votes)], y, _SUCCESSION_RATE)
+def learn_transition(experts: Experts, log_proba: F32x2, y: int) -> None:
+    """Count that `y` followed the label which was last at the time of these votes."""
+    before = argmax(log_proba[:, _LAST_LABEL])
+    move_towards(experts.transitions[before][: len(experts.votes)], y, _TRANSITION_RATE)
 
 
 @kernel
-def teach(experts: Experts, x: F64, y: int) -> None:
+def train_experts(experts: Experts, x: F64, y: int) -> None:
     """Every expert learns the row, after `run_models`."""
     memory, inputs, current = experts.memory, experts.inputs, experts.current_forest
-    if inputs.novel:
+    if inputs.has_new_value:
         encode(inputs, experts.scaler, x, np.bool_(True))
     learn_linear(experts.slow_linear, inputs, y)
     learn_linear(experts.fast_linear, inputs, y)
     learn_network(experts.network, inputs, y)
-    observe_tame(inputs.taming, experts.scaler, x)
-    surprise = min(max(1 - current.proba[y], 0.0), 1.0)
-    remember(memory, x, y, surprise)
-    if review_is_due(memory.seen):
-        review(inputs.taming, experts.scaler, memory.examples)
-    if notice_change(memory, surprise):
-        current.credit = _REPLANTING * len(current.leaves)
-        unsettle(experts.slow_linear, inputs)
-    current.trees.horizon = memory.seen - memory.changed_at
+    update_scaler(inputs.quantiles, experts.scaler, x)
+    error = min(max(1 - current.proba[y], 0.0), 1.0)
+    remember(memory, x, y, error)
+    if fit_is_due(memory.seen):
+        fit_quantiles(inputs.quantiles, experts.scaler, memory.examples)
+    if detect_change(memory, error):
+        current.budget = _REGROWTH_BUDGET * len(current.trees.leaves)
+        inflate_covariance(experts.slow_linear, inputs)
+    current.horizon = memory.seen - memory.changed_at
     if learn_forest(current, experts.grower, memory, y):
         weigh_features(memory.examples.weights, current.importance)
     learn_forest(experts.long_forest, experts.grower, memory, y)
     learn_forest(experts.short_forest, experts.grower, memory, y)
     _replay(experts)
     experts.last_label = y
-    follow(experts.recent_mix, y, _RECENT_RATE)
+    move_towards(experts.recent_mix, y, _RECENT_RATE)
 
 
 @inlined
 def _replay(experts: Experts) -> None:
     examples, inputs = experts.memory.examples, experts.inputs
     for _ in range(_REPLAYS):
-        slot = draw_current(experts.memory)
+        slot = draw_since_change(experts.memory)
         fetch(examples, slot, experts.replayed)
         encode(inputs, experts.scaler, experts.replayed, np.bool_(False))
         predict_network(experts.network, inputs)

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from driftline.drift.explanation import Explanation
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F32, F64, F32x2, Flags
+from driftline.kernels.arrays import F32, F64, I64, F32x2, Flags
 from driftline.kernels.compiler import kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.simd import LANES, splat, store
@@ -18,18 +18,18 @@ from driftline.learners.auto.combiner import (
     combine,
     learn_weights,
     new_combiner,
-    to_opinions,
+    to_log_probabilities,
 )
 from driftline.learners.auto.experts import (
     EXPERTS,
     Experts,
-    learn_succession,
+    learn_transition,
     new_experts,
     run_models,
-    teach,
+    train_experts,
     vote,
 )
-from driftline.learners.auto.explaining import explain_experts
+from driftline.learners.auto.explain import explain_experts
 from driftline.learners.base import Learner
 from driftline.learners.steps import LATE, LEARN, PREDICT
 
@@ -53,7 +53,7 @@ def step(state: AutoState, x: F64, y: int, op: int, proba: F64, memo: F32) -> No
     run_models(experts, x)
     if learned and not op & LATE:
         vote(experts, x)
-        to_opinions(state.combiner, votes)
+        to_log_probabilities(state.combiner, votes)
     if op & PREDICT:
         combine(state.combiner, votes, proba)
     if op == PREDICT and len(memo):
@@ -65,7 +65,7 @@ def step(state: AutoState, x: F64, y: int, op: int, proba: F64, memo: F32) -> No
             _learn_weights(state, votes, 1.0, _PROCESS_NOISE, y)
         elif len(memo):
             _learn_from_memo(state, memo, y)
-        teach(experts, x, y)
+        train_experts(experts, x, y)
 
 
 @kernel
@@ -76,7 +76,7 @@ def _learn_from_memo(state: AutoState, memo: F32, y: int) -> None:
         copy_into(votes[c], memo[_MEMO_HEADER + c * _EXPERT_COUNT :][:_EXPERT_COUNT])
     weight, noise = 1.0, _PROCESS_NOISE
     if memo[1] != learned % _EXACT or memo[2] != learned // _EXACT:
-        # What the experts said when they had learned little says little about them now.
+        # Votes from when the experts had learned far less are weak evidence about them now.
         weight, noise = _LATE_WEIGHT * (memo[1] + memo[2] * _EXACT) / learned, _LATE_PROCESS_NOISE
     _learn_weights(state, votes, weight, noise, y)
 
@@ -84,9 +84,9 @@ def _learn_from_memo(state: AutoState, memo: F32, y: int) -> None:
 @kernel
 def _learn_weights(state: AutoState, votes: F32x2, weight: float, noise: float, y: int) -> None:
     """Only from votes that could have been right: the class was known when they were given."""
-    if y < len(votes) and len(votes) > 1 and state.experts.memory.mix[y] > 0:
+    if y < len(votes) and len(votes) > 1 and state.experts.memory.class_shares[y] > 0:
         learn_weights(state.combiner, votes, y, weight, noise)
-        learn_succession(state.experts, votes, y)
+        learn_transition(state.experts, votes, y)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -95,7 +95,7 @@ class Auto(Learner[AutoState]):
 
     Linear models, a small network, three forests, nearest neighbours and the recent labels each
     give class probabilities. Their logarithms are added with weights that are learned from the
-    predictions made at the time, so an expert that needs prompt labels loses its say when labels
+    predictions made at the time, so an expert that needs prompt labels loses its weight when labels
     come late. The weighing is Wolpert's stacked generalisation (1992), done online.
 
     `memory` is how many examples the forests and the neighbours draw on. `trees` is the size of
@@ -127,6 +127,13 @@ class Auto(Learner[AutoState]):
     def grow(self, state: AutoState, categorical: Flags, classes: int) -> None:
         state.experts.grow(categorical, classes)
         state.combiner.proba = np.zeros(classes)
+
+    def keep_features(self, state: AutoState, kept: I64) -> None:
+        experts = state.experts
+        categorical, classes = experts.scaler.categorical, len(experts.votes)
+        self.grow(state, categorical, classes)  # a new state has not been given its arrays yet
+        experts.keep_features(kept)
+        self.grow(state, categorical[kept], classes)
 
     def memo_size(self, classes: int) -> int:
         return _MEMO_HEADER + classes * _EXPERT_COUNT

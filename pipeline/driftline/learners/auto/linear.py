@@ -9,26 +9,27 @@ import numpy as np
 from driftline.kernels.arrays import F32, F64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.simd import LANES, load, splat, store, total
-from driftline.kernels.state import State
-from driftline.learners.auto.inputs import Inputs
-from driftline.learners.auto.room import fitted, room_for
+from driftline.kernels.state import State, scratch
+from driftline.learners.auto.inputs import Inputs, KeptInputs
 from driftline.learners.auto.softmax import quick_softmax
+from driftline.learners.parts.capacity import class_capacity, with_shape
 
 _BLOCK = 2 * LANES
 """Covariance is kept within blocks of so many features, which keeps the cost linear."""
 _SCORE_PRIOR = 10.0
-"""The variance of a score before any example. The features share it, lest many overfit."""
+"""The variance of a score before any example. The features share it, against overfitting."""
 _TOKEN_PRIOR = 0.5
-_DOUBT = 0.1
+_INFLATION = 0.1
+"""The share of the prior variance that a change in the stream restores."""
 NEGLIGIBLE = 1e-6
 """An error below this is not worth an update."""
 
 
-class Linear(State):
-    wander: float
-    """The part of its certainty that the filter gives up with each example."""
-    bias_wander: float
-    """The variance that the intercept gains besides."""
+class LinearModel(State):
+    process_noise: float
+    """How far the covariance moves back towards the prior with each example."""
+    bias_noise: float
+    """The variance that the intercept gains in addition."""
     prior: float
     weights: F32x2
     """By class, then by number."""
@@ -36,17 +37,19 @@ class Linear(State):
     """Of each number's weight with the others of its block; the classes share it."""
     token_weights: F32x2
     """By token, then by class."""
-    token_certainty: F32
+    token_variance_drop: F32
     """How far the variance of a token's weights has fallen below its prior."""
-    gain: F32
-    proba: F64
+    gain: F32 = scratch()
+    proba: F64 = scratch()
 
     def grow(self, inputs: Inputs, classes: int) -> None:
         size, known = len(inputs.numbers), len(self.covariance)
         self.prior = min(1.0, _SCORE_PRIOR / inputs.used)
         self.weights = grown(self.weights, (classes, size))
-        self.token_weights = fitted(self.token_weights, inputs.room, room_for(classes))
-        self.token_certainty = fitted(self.token_certainty, inputs.room)
+        self.token_weights = with_shape(
+            self.token_weights, inputs.capacity, class_capacity(classes)
+        )
+        self.token_variance_drop = with_shape(self.token_variance_drop, inputs.capacity)
         self.proba = np.zeros(classes)
         if size > known:
             self.covariance = grown(self.covariance, (size, min(size, _BLOCK)))
@@ -54,9 +57,22 @@ class Linear(State):
             self.covariance[new, new % _BLOCK] = self.prior
             self.gain = np.zeros(size, np.float32)
 
+    def keep_inputs(self, kept: KeptInputs, inputs: Inputs) -> None:
+        self.weights[:, 0] += self.token_weights[kept.constant_tokens, : len(self.proba)].sum(0)
+        self.weights = self.weights[:, kept.numbers]
+        self.token_weights = self.token_weights[kept.tokens]
+        self.token_variance_drop = self.token_variance_drop[kept.tokens]
+        covariance, self.covariance = self.covariance, np.zeros((0, 0), np.float32)
+        self.grow(inputs, len(self.proba))
+        for first in range(0, inputs.used, _BLOCK):
+            old = kept.numbers[first : first + _BLOCK]
+            block = covariance[old[:, None], old % _BLOCK]
+            shared_a_block = old[:, None] // _BLOCK == old // _BLOCK
+            self.covariance[first : first + len(old), : len(old)] = block * shared_a_block
+
 
 @kernel
-def predict_linear(model: Linear, inputs: Inputs) -> None:
+def predict_linear(model: LinearModel, inputs: Inputs) -> None:
     proba, size = model.proba, len(inputs.numbers)
     for c in range(len(proba)):
         score = splat(0)
@@ -70,12 +86,12 @@ def predict_linear(model: Linear, inputs: Inputs) -> None:
 
 
 @kernel
-def learn_linear(model: Linear, inputs: Inputs, y: int) -> None:
+def learn_linear(model: LinearModel, inputs: Inputs, y: int) -> None:
     """Learn the row that `predict_linear` was given last."""
     proba, size, curvature = model.proba, len(inputs.numbers), 1.0
     for c in range(len(proba)):
         curvature -= proba[c] ** 2
-    # A confident mistake has no curvature to hold its step back.
+    # A confident mistake has almost no curvature, and would take too long a step.
     curvature = max(curvature, (1 - proba[y]) / 2)
     damping = 1 / (1 + curvature * _score_variance(model, inputs))
     for c in range(len(proba)):
@@ -86,24 +102,24 @@ def learn_linear(model: Linear, inputs: Inputs, y: int) -> None:
             step = splat(error * damping) * load(model.gain, i)
             store(model.weights, c * size + i, load(model.weights, c * size + i) + step)
         for token in inputs.tokens[: inputs.count]:
-            variance = _TOKEN_PRIOR - model.token_certainty[token]
+            variance = _TOKEN_PRIOR - model.token_variance_drop[token]
             model.token_weights[token, c] += error * damping * variance
-    _narrow(model, inputs, curvature * damping / max(1, len(proba) - 1))
+    _update_covariance(model, inputs, curvature * damping / max(1, len(proba) - 1))
 
 
 @kernel
-def unsettle(model: Linear, inputs: Inputs) -> None:
-    """Give up some certainty at once, because the world has changed."""
+def inflate_covariance(model: LinearModel, inputs: Inputs) -> None:
+    """Raise the variances, so that the weights adapt quickly after a change."""
     for j in range(inputs.used):
         if model.covariance[j, j % _BLOCK] < model.prior:
-            model.covariance[j, j % _BLOCK] += _DOUBT * model.prior
-    for token in range(inputs.issued):
-        model.token_certainty[token] *= 1 - _DOUBT
+            model.covariance[j, j % _BLOCK] += _INFLATION * model.prior
+    for token in range(inputs.assigned):
+        model.token_variance_drop[token] *= 1 - _INFLATION
 
 
 @inlined
-def _score_variance(model: Linear, inputs: Inputs) -> float:
-    """How uncertain the row's score is. It leaves `gain`, the covariance times the row."""
+def _score_variance(model: LinearModel, inputs: Inputs) -> float:
+    """The variance of the row's score. It also sets `gain`, the covariance times the row."""
     numbers, block, spread = inputs.numbers, model.covariance.shape[1], splat(0)
     for i in range(0, len(numbers), LANES):
         first, gain = i - i % _BLOCK, splat(0)
@@ -113,24 +129,24 @@ def _score_variance(model: Linear, inputs: Inputs) -> float:
         spread += gain * load(numbers, i)
     variance: float = max(0.0, total(spread))
     for token in inputs.tokens[: inputs.count]:
-        variance += _TOKEN_PRIOR - model.token_certainty[token]
+        variance += _TOKEN_PRIOR - model.token_variance_drop[token]
     return variance
 
 
 @inlined
-def _narrow(model: Linear, inputs: Inputs, information: float) -> None:
-    """Take what one example taught from the covariance, and let it relax towards the prior."""
+def _update_covariance(model: LinearModel, inputs: Inputs, information: float) -> None:
+    """Subtract one example's information from the covariance, and add the process noise."""
     covariance, block = model.covariance, model.covariance.shape[1]
-    scale, kept = splat(information), splat(1 - model.wander)
+    scale, kept = splat(information), splat(1 - model.process_noise)
     for i in range(0, len(model.gain), LANES):
         first, gain = i - i % _BLOCK, load(model.gain, i)
         for j in range(first, min(first + _BLOCK, inputs.used)):
-            cell, taught = j * block + i - first, gain * splat(model.gain[np.uint64(j)]) * scale
-            store(covariance, cell, (load(covariance, cell) - taught) * kept)
+            cell, decrease = j * block + i - first, gain * splat(model.gain[np.uint64(j)]) * scale
+            store(covariance, cell, (load(covariance, cell) - decrease) * kept)
     for j in range(inputs.used):
-        covariance[j, j % _BLOCK] += np.float32(model.wander * model.prior)
-    covariance[0, 0] += model.bias_wander * (covariance[0, 0] < 1)
+        covariance[j, j % _BLOCK] += np.float32(model.process_noise * model.prior)
+    covariance[0, 0] += model.bias_noise * (covariance[0, 0] < 1)
     for token in inputs.tokens[: inputs.count]:
-        certainty = model.token_certainty[token]
-        certainty += information * (_TOKEN_PRIOR - certainty) ** 2
-        model.token_certainty[token] = min(certainty * (1 - model.wander), _TOKEN_PRIOR)
+        drop = model.token_variance_drop[token]
+        drop += information * (_TOKEN_PRIOR - drop) ** 2
+        model.token_variance_drop[token] = min(drop * (1 - model.process_noise), _TOKEN_PRIOR)

@@ -6,7 +6,7 @@ from driftline.kernels.arrays import F32, F64
 from driftline.kernels.compiler import kernel
 from driftline.kernels.simd import LANES, smallest, splat, store
 from driftline.kernels.state import State, scratch
-from driftline.learners.auto.memory import Memory
+from driftline.learners.auto.memory import ExampleMemory
 from driftline.learners.parts.neighbours import measure, nearest_in_buckets
 from driftline.learners.parts.scaling import Scaler
 
@@ -38,7 +38,7 @@ class Nearby(State):
 
 
 @kernel
-def ask_nearby(nearby: Nearby, memory: Memory, scaler: Scaler, x: F64) -> None:
+def ask_nearby(nearby: Nearby, memory: ExampleMemory, scaler: Scaler, x: F64) -> None:
     examples = memory.examples
     measure(examples, scaler, x)
     best, starts = nearest_in_buckets(examples, 0, LANES)

@@ -14,24 +14,25 @@ from driftline.kernels.arrays import F32, F64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import mix
 from driftline.kernels.simd import LANES, load, most, splat, store, total, where_up_to
-from driftline.kernels.state import State
-from driftline.learners.auto.inputs import Inputs
+from driftline.kernels.state import State, scratch
+from driftline.learners.auto.inputs import Inputs, KeptInputs
 from driftline.learners.auto.linear import NEGLIGIBLE
-from driftline.learners.auto.room import fitted
 from driftline.learners.auto.softmax import quick_softmax
+from driftline.learners.parts.capacity import with_shape
 
 _UNITS = 64
 _TOKEN_UNITS = 32
 """Tokens reach only so many of the units, because their weights are most of a model's size."""
 _LEAK = 0.05
 _FIRST_RATE, _SECOND_RATE = 0.04, 0.02
-_TOKEN_PACE = 6.0
+_TOKEN_RATE_FACTOR = 6.0
 """A token is seen more seldom than a number, and so takes longer steps."""
-_TOKEN_SCATTER = 0.4
-"""Tokens start apart, or else categories that matter only together would give no gradient."""
-_YOUTH, _YOUTHFUL_PACE = 1000, 2.0
-_DECAY = 1e-4
+_EMBEDDING_RANGE = 0.4
+"""Embeddings start random, or categories that matter only together would give no gradient."""
+_WARM_UP, _WARM_UP_BOOST = 1000, 2.0
+_WEIGHT_DECAY = 1e-4
 _SURE = 0.999
+"""An example that was given this probability is not learned."""
 
 
 class Network(State):
@@ -44,35 +45,40 @@ class Network(State):
     """By token, then by unit."""
     second: F32x2
     """By class, then by unit."""
-    hidden: F32
-    blame: F32
-    proba: F64
+    hidden: F32 = scratch()
+    deltas: F32 = scratch()
+    proba: F64 = scratch()
 
     def grow(self, inputs: Inputs, classes: int) -> None:
         if (known := len(self.first)) < inputs.used:
             self.first = grown(self.first, (inputs.used, _UNITS))
-            self.first[known:] = _noise()[known : inputs.used] / math.sqrt(inputs.used)
-        self.embeddings = fitted(self.embeddings, inputs.room, _TOKEN_UNITS)
+            self.first[known:] = _initial_weights()[known : inputs.used] / math.sqrt(inputs.used)
+        self.embeddings = with_shape(self.embeddings, inputs.capacity, _TOKEN_UNITS)
         self.second = grown(self.second, (classes, _UNITS))
-        self.hidden, self.blame = np.zeros((2, _UNITS), np.float32)
+        self.hidden, self.deltas = np.zeros((2, _UNITS), np.float32)
         self.proba = np.zeros(classes)
+
+    def keep_inputs(self, kept: KeptInputs, inputs: Inputs) -> None:
+        self.first[0, :_TOKEN_UNITS] += self.embeddings[kept.constant_tokens].sum(axis=0)
+        self.first, self.embeddings = self.first[kept.numbers], self.embeddings[kept.tokens]
+        self.seeded = inputs.assigned
 
 
 @cache
-def _noise() -> F32x2:
-    """Starting weights. numpy promises that this generator's numbers will never change."""
+def _initial_weights() -> F32x2:
+    """numpy promises that this generator's numbers will never change."""
     return np.random.RandomState(0).normal(size=(MAX_FEATURES + 1, _UNITS)).astype(np.float32)
 
 
 @kernel
 def predict_network(net: Network, inputs: Inputs) -> None:
     for u in range(0, _UNITS, LANES):
-        level = splat(0)
+        activation = splat(0)
         for j in range(inputs.used):
-            level += load(net.first, j * _UNITS + u) * splat(inputs.numbers[j])
+            activation += load(net.first, j * _UNITS + u) * splat(inputs.numbers[j])
         for t in range(inputs.count if u < _TOKEN_UNITS else 0):
-            level += load(net.embeddings, inputs.tokens[t] * _TOKEN_UNITS + u)
-        store(net.hidden, u, most(level, level * splat(_LEAK)))
+            activation += load(net.embeddings, inputs.tokens[t] * _TOKEN_UNITS + u)
+        store(net.hidden, u, most(activation, activation * splat(_LEAK)))
     for c in range(len(net.proba)):
         score = splat(0)
         for u in range(0, _UNITS, LANES):
@@ -85,16 +91,18 @@ def predict_network(net: Network, inputs: Inputs) -> None:
 def learn_network(net: Network, inputs: Inputs, y: int) -> None:
     """Learn the row that `predict_network` was given last."""
     net.steps += 1
-    while net.seeded < inputs.issued:
+    while net.seeded < inputs.assigned:
         for u in range(_TOKEN_UNITS):
-            chance = mix(1 + net.seeded * _TOKEN_UNITS + u) * 2.0**-63
-            net.embeddings[net.seeded, u] = _TOKEN_SCATTER * (chance - 0.5)
+            draw = mix(1 + net.seeded * _TOKEN_UNITS + u) * 2.0**-63
+            net.embeddings[net.seeded, u] = _EMBEDDING_RANGE * (draw - 0.5)
         net.seeded += 1
     if net.proba[y] < _SURE:
-        pace = 1 + _YOUTHFUL_PACE / math.sqrt(1 + net.steps / _YOUTH)
-        _learn_second_layer(net, y, _damped(_SECOND_RATE * pace, _squared(net.hidden)))
-        leverage = (_squared(inputs.numbers) + inputs.count * _TOKEN_PACE) * _squared(net.blame)
-        _learn_first_layer(net, inputs, _damped(_FIRST_RATE * pace, leverage))
+        boost = 1 + _WARM_UP_BOOST / math.sqrt(1 + net.steps / _WARM_UP)
+        _learn_second_layer(net, y, _damped(_SECOND_RATE * boost, _squared(net.hidden)))
+        squared_norm = (_squared(inputs.numbers) + inputs.count * _TOKEN_RATE_FACTOR) * _squared(
+            net.deltas
+        )
+        _learn_first_layer(net, inputs, _damped(_FIRST_RATE * boost, squared_norm))
 
 
 @inlined
@@ -106,17 +114,17 @@ def _squared(vector: F32) -> float:
 
 
 @inlined
-def _damped(rate: float, leverage: float) -> float:
+def _damped(rate: float, squared_norm: float) -> float:
     """A rate at which one step cannot move the scores far, however large the row or weights."""
-    return rate / (1 + rate * leverage / 2)
+    return rate / (1 + rate * squared_norm / 2)
 
 
 @inlined
 def _learn_second_layer(net: Network, y: int, rate: float) -> None:
-    """It leaves in `blame` how each unit's level should have differed."""
-    kept = splat(1 - rate * _DECAY)
+    """It also backpropagates the errors into `deltas`."""
+    kept = splat(1 - rate * _WEIGHT_DECAY)
     for u in range(0, _UNITS, LANES):
-        store(net.blame, u, splat(0))
+        store(net.deltas, u, splat(0))
     for c in range(len(net.proba)):
         error = (c == y) - net.proba[c]
         if abs(error) < NEGLIGIBLE:
@@ -124,19 +132,19 @@ def _learn_second_layer(net: Network, y: int, rate: float) -> None:
         for u in range(0, _UNITS, LANES):
             weights, hidden = load(net.second, c * _UNITS + u), load(net.hidden, u)
             slope = where_up_to(hidden, splat(0), splat(_LEAK * error), splat(error))
-            store(net.blame, u, load(net.blame, u) + weights * slope)
+            store(net.deltas, u, load(net.deltas, u) + weights * slope)
             store(net.second, c * _UNITS + u, weights * kept + hidden * splat(error * rate))
 
 
 @inlined
 def _learn_first_layer(net: Network, inputs: Inputs, rate: float) -> None:
-    kept = splat(1 - rate * _DECAY)
+    kept = splat(1 - rate * _WEIGHT_DECAY)
     for u in range(0, _UNITS, LANES):
-        step = load(net.blame, u) * splat(rate)
+        step = load(net.deltas, u) * splat(rate)
         for j in range(inputs.used):
             cell = j * _UNITS + u
             store(net.first, cell, load(net.first, cell) * kept + step * splat(inputs.numbers[j]))
         for t in range(inputs.count if u < _TOKEN_UNITS else 0):
             cell = inputs.tokens[t] * _TOKEN_UNITS + u
-            moved = load(net.embeddings, cell) * kept + step * splat(_TOKEN_PACE)
+            moved = load(net.embeddings, cell) * kept + step * splat(_TOKEN_RATE_FACTOR)
             store(net.embeddings, cell, moved)

@@ -1,4 +1,4 @@
-"""A softmax of plain arithmetic, which vectorises over the classes as a call to `exp` cannot."""
+"""An approximate softmax without `exp`, so that it vectorises over the classes."""
 
 from driftline.kernels.arrays import F64
 from driftline.kernels.compiler import kernel

@@ -1,1 +1,1 @@
-"""Hoeffding trees in flat arrays."""
+"""What all tree learners share: the nodes, their rules, a forest, and a histogram grower."""

@@ -1,193 +1,80 @@
-"""The shape of a tree: binary tests, each node with an error detector and perhaps an alternate."""
+"""The nodes of binary decision trees. One table holds any number of trees."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from driftline.drift.adwin import Adwin, adwin_copy, adwin_reset, grow_adwin
-from driftline.kernels.arrays import F64, I64, Flags, U64x2, grown
-from driftline.kernels.compiler import inlined, kernel
+from driftline.events.schema import MAX_CODES
+from driftline.kernels.arrays import F32, F64, I16, I32, I64, Flags, U64x2, grown
+from driftline.kernels.compiler import inlined
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
-from driftline.learners.trees.categories import SET_WORDS, is_member
-from driftline.learners.trees.leaves import Leaves, close_leaf
 
-ROOT = 0
-NO_ALTERNATE = 0
-INNER = -1
-_TRAFFIC_RATE = 1 / 256
-_SHAPE = (
-    "in_use",
-    "leaf",
-    "feature",
-    "threshold",
-    "left",
-    "right",
-    "left_share",
-    "gain",
-    "alternate",
-    "stack",
-)
-_TRIALS = ("wins", "losses", "trial")
+SET_WORDS = MAX_CODES // 64
+"""The words of a bit set of category codes."""
 
 
 class Nodes(State):
-    in_use: Flags
-    leaf: I64
-    """The node's place in `Leaves`, or `INNER`."""
-    feature: I64
-    threshold: F64
-    """Values up to this go left. If it is NaN, the categories in `members` do."""
-    members: U64x2
-    left: I64
-    right: I64
-    left_share: F64
-    """Of recent examples. Missing values follow the larger share."""
-    gain: F64
-    errors: Adwin
-    alternate: I64
-    wins: F64
-    """With `losses`, a fading count of examples that only the alternate got right, or wrong."""
-    losses: F64
-    trial: I64
-    """Examples since the alternate started."""
-    stack: I64
+    """A row that fails a node's test goes to `child`, and one that passes goes to `child + 1`.
 
-
-def resize_nodes(nodes: Nodes, size: int, nominal: bool, adaptive: bool) -> None:
-    if size > len(nodes.in_use):
-        for name in _SHAPE + _TRIALS * adaptive:
-            setattr(nodes, name, grown(getattr(nodes, name), size))
-        if adaptive:
-            grow_adwin(nodes.errors, size)
-    if nominal and len(nodes.members) < len(nodes.in_use):
-        nodes.members = grown(nodes.members, (len(nodes.in_use), SET_WORDS))
-
-
-@inlined
-def _goes_left(nodes: Nodes, node: np.uint64, x: F64) -> bool:
-    value, threshold = x[np.uint64(nodes.feature[node])], nodes.threshold[node]
-    if math.isnan(value):
-        return bool(nodes.left_share[node] > 0.5)
-    if math.isnan(threshold):
-        return is_member(nodes.members[node], int(value))
-    return bool(value <= threshold)
-
-
-@inlined
-def descend(nodes: Nodes, top: int, x: F64, path: I64) -> int:
-    """Fill `path` from `top` down to a leaf, and return its last position."""
-    node, depth, leaf = np.uint64(top), 0, nodes.leaf
-    path[0] = node
-    while leaf[node] == INNER:
-        node = np.uint64(nodes.left[node] if _goes_left(nodes, node, x) else nodes.right[node])
-        depth += 1
-        path[depth] = node
-    return depth
-
-
-@inlined
-def count_traffic(nodes: Nodes, path: I64, last: int) -> None:
-    left, left_share = nodes.left, nodes.left_share
-    for depth in range(last):
-        node = np.uint64(path[depth])
-        left_share[node] += ((left[node] == path[depth + 1]) - left_share[node]) * _TRAFFIC_RATE
-
-
-@kernel
-def open_node(nodes: Nodes, leaf: int) -> int:
-    node = 0
-    while nodes.in_use[node]:
-        node += 1
-    nodes.in_use[node] = True
-    nodes.leaf[node] = leaf
-    nodes.alternate[node] = NO_ALTERNATE
-    if len(nodes.errors.width):
-        adwin_reset(nodes.errors, node)
-    return node
-
-
-@kernel
-def release(nodes: Nodes, leaves: Leaves, top: int) -> None:
-    """Free a subtree, with its alternates."""
-    stack, size = nodes.stack, 1
-    stack[0] = top
-    while size:
-        size -= 1
-        node = stack[size]
-        nodes.in_use[node] = False
-        if nodes.leaf[node] == INNER:
-            stack[size], stack[size + 1] = nodes.left[node], nodes.right[node]
-            size += 2
-        else:
-            close_leaf(leaves, nodes.leaf[node])
-        if nodes.alternate[node] != NO_ALTERNATE:
-            stack[size] = nodes.alternate[node]
-            size += 1
-
-
-@kernel
-def drop_alternate(nodes: Nodes, leaves: Leaves, node: int) -> None:
-    if nodes.alternate[node] != NO_ALTERNATE:
-        release(nodes, leaves, nodes.alternate[node])
-        nodes.alternate[node] = NO_ALTERNATE
-
-
-@kernel
-def promote(nodes: Nodes, leaves: Leaves, node: int, heir: int) -> None:
-    """Put `heir`, an alternate or a child, in the place of `node`, and free the rest."""
-    if nodes.leaf[node] == INNER:
-        for below in (nodes.left[node], nodes.right[node]):
-            if below != heir:
-                release(nodes, leaves, below)
-    else:
-        close_leaf(leaves, nodes.leaf[node])
-    nodes.leaf[node], nodes.feature[node] = nodes.leaf[heir], nodes.feature[heir]
-    nodes.left[node], nodes.right[node] = nodes.left[heir], nodes.right[heir]
-    nodes.threshold[node], nodes.gain[node] = nodes.threshold[heir], nodes.gain[heir]
-    nodes.left_share[node] = nodes.left_share[heir]
-    if math.isnan(nodes.threshold[heir]):
-        copy_into(nodes.members[node], nodes.members[heir])
-    if len(nodes.errors.width):
-        adwin_copy(nodes.errors, node, heir)
-    nodes.alternate[node] = NO_ALTERNATE
-    nodes.in_use[heir] = False
-
-
-@kernel
-def survey(nodes: Nodes, order: I64, parents: I64, reach: F64) -> int:
-    """List the nodes breadth first, alternates aside, and return how many there are.
-
-    For each, `parents` has its parent's place in `order`, and `reach` its share of the examples.
+    A leaf is its own child, and nothing passes its test, so a tree can be walked without branches.
     """
-    order[0], parents[0], reach[0] = ROOT, -1, 1.0
-    place, size = 0, 1
-    while place < size:
-        node = order[place]
-        if nodes.leaf[node] == INNER:
-            order[size], order[size + 1] = nodes.left[node], nodes.right[node]
-            parents[size] = parents[size + 1] = place
-            reach[size] = reach[place] * nodes.left_share[node]
-            reach[size + 1] = reach[place] - reach[size]
-            size += 2
-        place += 1
-    return size
+
+    child: I32
+    feature: I16
+    categorical: Flags
+    threshold: F64
+    """The test is `x <= threshold`, or `x == threshold` for a category. A missing value fails."""
+    members: U64x2
+    """Where a categorical threshold is NaN, the bit set of codes that pass. Empty if unused."""
+    gain: F32
+    """The impurity that the split removed."""
+
+    def grow(self, size: int) -> None:
+        """New nodes are leaves."""
+        self.child = np.append(self.child, np.arange(len(self.child), size))
+        self.feature = grown(self.feature, size)
+        self.categorical = grown(self.categorical, size)
+        self.threshold = grown(self.threshold, size, np.nan)
+        self.gain = grown(self.gain, size)
+
+    def keep_features(self, kept: I64) -> None:
+        """Renumber the features. A node that tested any other is left without a test."""
+        dropped = ~np.isin(self.feature, kept)
+        self.feature = np.where(dropped, 0, kept.searchsorted(self.feature))
+        self.categorical[dropped], self.threshold[dropped], self.gain[dropped] = False, np.nan, 0
 
 
-def surveyed(nodes: Nodes) -> tuple[I64, I64, F64]:
-    order, parents = np.empty((2, len(nodes.in_use)), np.int64)
-    reach = np.empty(len(order))
-    size = survey(nodes, order, parents, reach) if len(order) else 0
-    return order[:size], parents[:size], reach[:size]
+@inlined
+def is_leaf(nodes: Nodes, node: Any) -> bool:
+    return bool(nodes.child[node] == node)
 
 
-def prune(nodes: Nodes, leaves: Leaves, most: int) -> None:
-    """Get down to `most` leaves: drop the alternates, then the least reached leaves."""
-    if leaves.live > most:
-        for node in surveyed(nodes)[0].tolist():
-            drop_alternate(nodes, leaves, node)
-    while leaves.live > most:
-        order, parents, reach = surveyed(nodes)
-        place = int(np.where(nodes.leaf[order] == INNER, np.inf, reach).argmin())
-        parent = int(order[parents[place]])
-        promote(nodes, leaves, parent, int(nodes.left[parent] + nodes.right[parent] - order[place]))
+@inlined
+def has_test(nodes: Nodes, node: Any) -> bool:
+    return bool(nodes.categorical[node] or not math.isnan(nodes.threshold[node]))
+
+
+@inlined
+def passes(nodes: Nodes, node: Any, value: float) -> bool:
+    """The outcome of a test that has a threshold."""
+    threshold = nodes.threshold[node]
+    return bool((value <= threshold) & ((value == threshold) | ~nodes.categorical[node]))
+
+
+@inlined
+def make_leaf(nodes: Nodes, node: int) -> None:
+    nodes.child[node], nodes.feature[node], nodes.gain[node] = node, 0, 0
+    nodes.categorical[node], nodes.threshold[node] = False, np.nan
+
+
+@inlined
+def copy_node(nodes: Nodes, target: int, source: int, shift: int) -> None:
+    """The children of the copy are `shift` places after those of the source."""
+    nodes.child[target] = target if is_leaf(nodes, source) else nodes.child[source] + shift
+    nodes.feature[target], nodes.gain[target] = nodes.feature[source], nodes.gain[source]
+    nodes.categorical[target] = nodes.categorical[source]
+    nodes.threshold[target] = nodes.threshold[source]
+    if len(nodes.members):
+        copy_into(nodes.members[target], nodes.members[source])

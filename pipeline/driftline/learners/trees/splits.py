@@ -1,238 +1,239 @@
-"""The search for a leaf's best split, by information gain. Gains are in nats an example."""
+"""Find a node's best split from cumulative histograms of its examples' statistics.
+
+An example has a weight, and a vector of targets that is zero in all but one output. The *score* of
+a set of examples is the sum, over outputs, of their weighted targets' squared total, divided by
+their weight. A split gains the score of its two sides less that of the whole:
+
+| Output | Target | Weight | The gain is the fall in |
+|---|---|---|---|
+| the class | 1 | any | Gini impurity |
+| 0 | the value, roughly centred | any | squared error |
+| 0 | minus gradient over hessian | the hessian | the loss, as in Newton boosting |
+
+A histogram has sixteen bins, one for each SIMD lane. Its edges are values of the node's own
+examples, so scale, skew and outliers do not matter, and nothing needs binning in advance.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from driftline.events.schema import MAX_CODES
-from driftline.kernels.arrays import F64, I32, U64, F64x2
+from driftline.kernels.arrays import F32, F64, I16, I32, I64, F32x2, Flags
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import copy_into
-from driftline.kernels.state import State
-from driftline.learners.trees.categories import NO_ENTRY, SET_WORDS, code_of, feature_of, widened
-from driftline.learners.trees.leaves import Leaves
+from driftline.kernels.numerics import Random, below, uniform
+from driftline.kernels.simd import (
+    LANES,
+    load,
+    lowest_bit,
+    smallest,
+    splat,
+    up_to,
+    where_up_to,
+)
+from driftline.kernels.state import State, scratch
 
-_GRID = 8
-_CANDIDATES = _GRID + 4
-"""Thresholds tried: an even grid, and both ends of the two rarest classes."""
-_ENOUGH_FOR_ENDS = 3
-_RANKS = 32
-
-
-class Search(State):
-    feature: int
-    gain: float
-    runner_up: float
-    """The best gain of any other feature."""
-    threshold: float
-    """NaN for a categorical split, which sends the codes in `members` left."""
-    members: U64
-    left: F64
-    """The examples of each class that the best split sends left."""
-    right: F64
-    thresholds: F64
-    below: F64x2
-    totals: F64
-    ranked: F64x2
-    values_ranked: F64
-    ranks: I32
+_PREFERRED = 64
+_GOLDEN_STEP = (math.sqrt(5) - 1) / 2
+"""Steps of this size round a circle spread evenly, however many are taken."""
+_ROUNDING = 1e-6
+"""A gain below this share of the score may be a rounding error."""
 
 
-def resize_search(search: Search, classes: int, nominal: bool) -> None:
-    search.members = np.zeros(SET_WORDS, np.uint64)
-    search.left, search.right, search.totals = np.zeros((3, classes))
-    search.thresholds = np.zeros(_CANDIDATES)
-    search.below = np.zeros((_CANDIDATES, classes))
-    search.ranked = np.zeros((_RANKS if nominal else 0, classes))
-    search.values_ranked = np.zeros(_RANKS)
-    search.ranks = np.zeros(MAX_CODES if nominal else 0, np.int32)
+class TrainingSet(NamedTuple):
+    """Arrays by slot."""
+
+    cells: F32x2
+    """By feature, then by slot."""
+    outputs: I32
+    targets: F32
+    weights: F32
+
+
+class SplitFinder(State):
+    random: Random
+    caution: float = scratch()
+    """By how much a split's gain must exceed that of a random split."""
+    refinements: int = scratch()
+    """How often the best threshold is sought again, in a finer histogram around it."""
+    max_features: int = scratch()
+    """How many features a node tries."""
+    categorical: Flags = scratch()
+    order: I32 = scratch()
+    """Slots. Those of a node lie together, in one run for each output."""
+    buffer: I32 = scratch()
+    runs: I32 = scratch()
+    """Where each run of the node starts in `order`, and where the last one stops."""
+    run_totals: F32 = scratch()
+    run_count: int = scratch()
+    weight: float = scratch()
+    preferred: I16 = scratch()
+    """Features to try more often, or -1."""
+    searches: int = scratch()
+    tried: I64 = scratch()
+    """By feature, the last of the `searches` that tried it."""
+    edge_slots: I32 = scratch()
+    """The examples whose values are the edges of the histogram."""
+    edges: F32 = scratch()
+    score: float = scratch()
+    """With `feature` and `threshold`, the best split so far."""
+    feature: int = scratch()
+    threshold: float = scratch()
+
+    def grow(self, categorical: Flags, outputs: int, max_features: int) -> None:
+        self.categorical, self.max_features = categorical.copy(), max_features
+        self.tried = np.zeros(len(categorical), np.int64)
+        self.runs = np.zeros(outputs + 1, np.int32)
+        self.run_totals = np.zeros(outputs + 1, np.float32)
+
+
+def new_split_finder(slots: int, caution: float, refinements: int, seed: int) -> SplitFinder:
+    return SplitFinder(
+        random=Random(position=seed),
+        caution=caution,
+        refinements=refinements,
+        order=np.zeros(slots),
+        buffer=np.zeros(slots),
+        preferred=np.full(_PREFERRED, -1),
+        edge_slots=np.zeros(LANES),
+        edges=np.zeros(LANES),
+    )
+
+
+@kernel
+def prefer_features(finder: SplitFinder, importance: F64) -> None:
+    """Have half of the features that a node tries drawn in proportion to their importance."""
+    whole = 0.0
+    for j in range(len(importance)):
+        whole += importance[j]
+    finder.preferred.fill(-1)
+    place, reached = 0, uniform(finder.random)
+    for j in range(len(importance) if whole > 0 else 0):
+        reached += importance[j] / whole * _PREFERRED
+        while place < min(int(reached), _PREFERRED):
+            finder.preferred[place] = j
+            place += 1
+
+
+@kernel
+def find_split(finder: SplitFinder, data: TrainingSet, start: int, stop: int) -> float:
+    """Set `feature` and `threshold` for `order[start:stop]`, and return the gain.
+
+    It is zero if chance explains the best split.
+    """
+    score, error = _summarise(finder, data, start, stop)
+    # A random split gains the error of one example on average. The spread about that is a
+    # chi-square's, with one degree of freedom fewer than there are classes.
+    spread = 1 / math.sqrt(max(finder.run_count - 1, 1))
+    chance = error / (stop - start) * (1 + finder.caution * spread) + _ROUNDING * score
+    if not error > chance:
+        return 0.0
+    finder.score, finder.feature = score + chance, -1
+    finder.searches += 1
+    _draw_edge_slots(finder)
+    width = len(finder.tried)
+    for turn in range(min(finder.max_features, width)):
+        _try_feature(finder, data, _draw_feature(finder) if finder.max_features < width else turn)
+    if finder.feature < 0:
+        return 0.0
+    if not finder.categorical[finder.feature] and stop - start > LANES // 2:
+        _refine(finder, data, start, stop)
+    return finder.score - score
 
 
 @inlined
-def _x_log_x(value: float) -> float:
-    return value * math.log(value) if value > 1e-9 else 0.0
-
-
-@kernel
-def information(counts: F64) -> float:
-    """The entropy of `counts`, times their sum."""
-    total, parts = 0.0, 0.0
-    for count in counts:
-        total += count
-        parts += _x_log_x(count)
-    return _x_log_x(total) - parts
-
-
-@kernel
-def _information_after(left: F64, totals: F64) -> float:
-    """What is left of `information(totals)` once `left` is split off."""
-    left_size, size, parts = 0.0, 0.0, 0.0
-    for y in range(len(totals)):
-        left_size += left[y]
-        size += totals[y]
-        parts += _x_log_x(left[y]) + _x_log_x(totals[y] - left[y])
-    if min(left_size, size - left_size) < 1:
-        return math.inf
-    return _x_log_x(left_size) + _x_log_x(size - left_size) - parts
+def _summarise(
+    finder: SplitFinder, data: TrainingSet, start: int, stop: int
+) -> tuple[float, float]:
+    """Find the node's runs, and return its score and its squared error."""
+    runs, totals, count, last = finder.runs, finder.run_totals, 0, -1
+    weight = total = squares = np.float32(0)
+    for i in range(start, stop):
+        slot = np.uint32(finder.order[np.uint32(i)])
+        if data.outputs[slot] != last:
+            runs[count], totals[count], last = i, total, data.outputs[slot]
+            count, total = count + 1, np.float32(0)
+        weighted = data.weights[slot] * data.targets[slot]
+        weight += data.weights[slot]
+        total += weighted
+        squares += weighted * data.targets[slot]
+    runs[count], totals[count], score = stop, total, 0.0
+    finder.run_count, finder.weight = count, float(weight)
+    for run in range(count):
+        totals[run] = totals[run + 1]
+        score += float(totals[run]) ** 2
+    return score / finder.weight, float(squares) - score / finder.weight
 
 
 @inlined
-def _offer(search: Search, feature: int, gain: float, left: F64, totals: F64) -> bool:
-    """Enter a feature's best split, and say whether it leads."""
-    if not gain > search.gain:
-        search.runner_up = max(search.runner_up, gain)
-        return False
-    search.feature, search.gain, search.runner_up = feature, gain, search.gain
-    for y in range(len(totals)):
-        search.left[y], search.right[y] = left[y], max(totals[y] - left[y], 0.0)
-    return True
+def _draw_feature(finder: SplitFinder) -> int:
+    """A feature that this node has not tried."""
+    draw = below(finder.random, 2 * _PREFERRED)
+    feature = finder.preferred[draw] if draw < _PREFERRED else -1
+    while feature < 0 or finder.tried[feature] == finder.searches:
+        feature = below(finder.random, len(finder.tried))
+    finder.tried[feature] = finder.searches
+    return feature
 
 
 @inlined
-def _normal_cdf(z: float) -> float:
-    """Up to scale and shift, within 2%: enough to rank thresholds, and cheaper than `erf`."""
-    z *= 0.77 + 0.2 * z * z
-    return z / math.sqrt(1 + z * z)
+def _draw_edge_slots(finder: SplitFinder) -> None:
+    """Random examples from each run in turn, so that a rare class is among them."""
+    runs, run = finder.runs, below(finder.random, finder.run_count)
+    place = uniform(finder.random)
+    for lane in range(LANES):
+        finder.edge_slots[lane] = finder.order[runs[run] + int(place * (runs[run + 1] - runs[run]))]
+        place += _GOLDEN_STEP
+        place -= place >= 1
+        run = run + 1 if run + 1 < finder.run_count else 0
+
+
+@inlined
+def _refine(finder: SplitFinder, data: TrainingSet, start: int, stop: int) -> None:
+    """Try values that lie between the edges on either side of the best threshold."""
+    values, low, high = data.cells[finder.feature], -np.inf, np.inf
+    for _ in range(finder.refinements):
+        threshold, found = finder.threshold, 0
+        for slot in finder.edge_slots:
+            low = max(low, values[slot]) if values[slot] < threshold else low
+            high = min(high, values[slot]) if values[slot] > threshold else high
+        for slot in finder.order[start:stop]:
+            value = values[np.uint32(slot)]
+            finder.buffer[np.uint32(found)] = slot
+            found += (low < value) & (value < high) & (value != threshold)
+        if found:
+            for lane in range(LANES):
+                finder.edge_slots[lane] = finder.buffer[lane * found // LANES]
+            _try_feature(finder, data, finder.feature)
+        if found <= LANES:
+            return
 
 
 @kernel
-def _propose_thresholds(search: Search, leaves: Leaves, leaf: int, f: int) -> bool:
-    """Fill `thresholds`, unless the feature has not varied."""
-    gaussians, thresholds = leaves.gaussians, search.thresholds
-    count, low, high = gaussians.count[leaf], gaussians.low[leaf], gaussians.high[leaf]
-    least, most, rarest, next_rarest = math.inf, -math.inf, -1, -1
-    for y in range(leaves.classes):
-        least, most = min(least, low[y, f]), max(most, high[y, f])
-        if count[y, f] >= _ENOUGH_FOR_ENDS and low[y, f] <= high[y, f]:
-            if rarest < 0 or count[y, f] < count[rarest, f]:
-                rarest, next_rarest = y, rarest
-            elif next_rarest < 0 or count[y, f] < count[next_rarest, f]:
-                next_rarest = y
-    if not least < most:
-        return False
-    centre = gaussians.pooled_mean[leaf, f]
-    reach = 2.5 / gaussians.pooled_scale[leaf, f]
-    start, stop = max(least, centre - reach), min(most, centre + reach)
-    for i in range(_CANDIDATES):
-        thresholds[i] = start + (stop - start) * (i + 1) / (_GRID + 1)
-    for i, y in enumerate((rarest, next_rarest)):
-        if y >= 0:
-            # A class reaches past its extremes by about the mean gap between its examples.
-            margin = (high[y, f] - low[y, f]) / count[y, f]
-            thresholds[_GRID + 2 * i] = low[y, f] - (margin or (low[y, f] - least) / count[y, f])
-            thresholds[_GRID + 2 * i + 1] = high[y, f] + margin
-    return True
-
-
-@kernel
-def _count_below(search: Search, leaves: Leaves, leaf: int, f: int, y: int) -> None:
-    """A class's examples under each threshold, taking it as normal between its extremes."""
-    gaussians = leaves.gaussians
-    low, high = gaussians.low[leaf, y, f], gaussians.high[leaf, y, f]
-    count = gaussians.count[leaf, y, f] if low <= high else 0.0
-    mean, scale = gaussians.mean[leaf, y, f], math.sqrt(count / gaussians.squares[leaf, y, f])
-    floor = _normal_cdf((low - mean) * scale)
-    span = _normal_cdf((high - mean) * scale) - floor
-    search.totals[y] = count
-    for i in range(_CANDIDATES):
-        threshold, share = search.thresholds[i], 0.5
-        if threshold < low or threshold >= high:
-            share = 1.0 if threshold >= high else 0.0
-        elif span > 0:
-            share = (_normal_cdf((threshold - mean) * scale) - floor) / span
-        search.below[i, y] = count * share
-
-
-@kernel
-def _search_numeric(search: Search, leaves: Leaves, leaf: int, f: int, size: float) -> None:
-    if not _propose_thresholds(search, leaves, leaf, f):
-        return
-    totals = search.totals[: leaves.classes]
-    for y in range(leaves.classes):
-        _count_below(search, leaves, leaf, f, y)
-    best, least = 0, math.inf
-    for i in range(_CANDIDATES):
-        after = _information_after(search.below[i], totals)
-        if after < least:
-            best, least = i, after
-    gain = (information(totals) - least) / size
-    if _offer(search, leaves.gaussians.features[f], gain, search.below[best], totals):
-        search.threshold = search.thresholds[best]
-
-
-@kernel
-def _rank_values(search: Search, leaves: Leaves, leaf: int, feature: int) -> int:
-    """Bin a feature's values by their odds for the majority class; return how many there are."""
-    categories, pivot, values = leaves.categories, leaves.majority[leaf], 0
-    for y in range(leaves.classes):
-        search.totals[y] = 0.0
-        for rank in range(_RANKS):
-            search.ranked[rank, y] = search.values_ranked[rank] = 0.0
-    entry = widened(categories.first[leaf])
-    while entry != NO_ENTRY:
-        if feature_of(categories, entry) == feature:
-            counts, total = categories.counts[entry], categories.totals[entry]
-            rank = int(math.sqrt(1 - counts[pivot] / total) * (_RANKS - 1))
-            search.ranks[code_of(categories, entry)] = rank
-            for y in range(leaves.classes):
-                search.ranked[rank, y] += counts[y]
-                search.totals[y] += counts[y]
-            search.values_ranked[rank] += 1
-            values += 1
-        entry = categories.next_in_leaf[entry]
-    return values
-
-
-@kernel
-def _search_categorical(
-    search: Search, leaves: Leaves, leaf: int, feature: int, size: float
-) -> None:
-    """The best cut of the ranked values: for two classes, the best subset (Breiman, 1984)."""
-    values = _rank_values(search, leaves, leaf, feature)
-    totals, running, left = search.totals[: leaves.classes], search.below[0], search.below[1]
-    running[:] = 0.0
-    best, least, chosen = widened(0), math.inf, 0.0
-    for rank in range(_RANKS - 1):
-        if search.values_ranked[rank]:
-            chosen += search.values_ranked[rank]
-            for y in range(leaves.classes):
-                running[y] += search.ranked[rank, y]
-            # A subset must pay for naming its members, or every field of ids would look telling.
-            naming = _x_log_x(1.0 * values) - _x_log_x(chosen) - _x_log_x(values - chosen)
-            after = _information_after(running, totals) + naming
-            if after < least:
-                best, least = rank, after
-                copy_into(left, running)
-    gain = (information(totals) - least) / size
-    if _offer(search, feature, gain, left, totals):
-        _name_members(search, leaves, leaf, best)
-
-
-@kernel
-def _name_members(search: Search, leaves: Leaves, leaf: int, last_rank: int) -> None:
-    """Make the smaller side the left one, so that unseen values go with the larger."""
-    categories, excess = leaves.categories, 0.0
-    for y in range(leaves.classes):
-        excess += search.left[y] - search.right[y]
-    if excess > 0:
-        for y in range(leaves.classes):
-            search.left[y], search.right[y] = search.right[y], search.left[y]
-    search.threshold = math.nan
-    search.members[:] = 0
-    entry = widened(categories.first[leaf])
-    while entry != NO_ENTRY:
-        code = code_of(categories, entry)
-        on_left = (search.ranks[code] <= last_rank) != (excess > 0)
-        if on_left and feature_of(categories, entry) == search.feature:
-            search.members[code >> 6] |= np.uint64(1) << np.uint64(code & 63)
-        entry = categories.next_in_leaf[entry]
-
-
-@kernel
-def find_split(search: Search, leaves: Leaves, leaf: int, size: float) -> None:
-    """Fill `search` with the best split of a leaf of `size` examples; a gain of 0 means none."""
-    search.gain = search.runner_up = 0.0
-    for f in range(len(leaves.gaussians.features)):
-        _search_numeric(search, leaves, leaf, f, size)
-    for feature in leaves.categories.features:
-        _search_categorical(search, leaves, leaf, feature, size)
+def _try_feature(finder: SplitFinder, data: TrainingSet, feature: int) -> None:
+    """Sum the statistics up to each edge, or at each category, and keep a split that is best."""
+    values, runs, categorical = data.cells[feature], finder.runs, finder.categorical[feature]
+    for lane in range(LANES):
+        value = values[np.uint32(finder.edge_slots[lane])]
+        finder.edges[lane] = value if value == value else np.float32(np.inf)
+    edges, zero = load(finder.edges, 0), splat(0)
+    passed = passed_squares = failed_squares = zero
+    for run in range(finder.run_count):
+        total = zero
+        for i in range(np.uint32(runs[run]), np.uint32(runs[run + 1])):
+            slot = np.uint32(finder.order[i])
+            gap = splat(values[slot]) - edges
+            gap = abs(gap) if categorical else gap
+            weight = where_up_to(gap, zero, splat(data.weights[slot]), zero)
+            passed += weight
+            total += weight * splat(data.targets[slot])
+        rest = splat(finder.run_totals[run]) - total
+        passed_squares += total * total
+        failed_squares += rest * rest
+    failed = splat(finder.weight) - passed
+    losses = zero - passed_squares / passed - failed_squares / failed
+    losses = where_up_to(passed * failed, zero, zero, losses)
+    loss = smallest(losses)
+    if -loss > finder.score:
+        finder.score, finder.feature = -loss, feature
+        finder.threshold = finder.edges[lowest_bit(up_to(losses, splat(loss)))]

@@ -1,4 +1,4 @@
-"""The Hoeffding tree and its adaptive form."""
+"""The `hoeffding-tree` and `adaptive-tree` learners."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -7,16 +7,22 @@ from msgspec import Meta
 
 from driftline.drift.explanation import Explanation
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import Flags
+from driftline.kernels.arrays import I64, Flags
 from driftline.learners.base import Learner
-from driftline.learners.trees.growth import Tree, grow_tree, new_tree, tree_step
-from driftline.learners.trees.readable import describe_tree, tree_gauges
+from driftline.learners.hoeffding.explain import describe_tree, tree_gauges
+from driftline.learners.hoeffding.tree import (
+    HoeffdingState,
+    keep_tree_features,
+    new_tree,
+    resize_tree,
+    tree_step,
+)
 
 _Chance = Annotated[float, Meta(gt=0, lt=1)]
 
 
 @dataclass(kw_only=True, eq=False)
-class HoeffdingTree(Learner[Tree]):
+class HoeffdingTree(Learner[HoeffdingState]):
     """A decision tree that splits a leaf once Hoeffding's bound says that the split is the best.
 
     It never revises a split, so it suits streams that hold still. Domingos and Hulten, "Mining
@@ -44,16 +50,19 @@ class HoeffdingTree(Learner[Tree]):
     max_leaves: Annotated[int, Meta(ge=4, le=65_536)] = 512
     max_megabytes: Annotated[float, Meta(ge=0.1, le=4096)] = 32.0
 
-    def new_state(self) -> Tree:
+    def new_state(self) -> HoeffdingState:
         return new_tree(adaptive=False, **self.parameters)
 
-    def grow(self, state: Tree, categorical: Flags, classes: int) -> None:
-        grow_tree(state, categorical, classes)
+    def grow(self, state: HoeffdingState, categorical: Flags, classes: int) -> None:
+        resize_tree(state, categorical, classes)
 
-    def describe(self, state: Tree, schema: Schema) -> Explanation:
+    def keep_features(self, state: HoeffdingState, kept: I64) -> None:
+        keep_tree_features(state, kept)
+
+    def describe(self, state: HoeffdingState, schema: Schema) -> Explanation:
         return describe_tree(state, schema)
 
-    def gauges(self, state: Tree) -> dict[str, float]:
+    def gauges(self, state: HoeffdingState) -> dict[str, float]:
         return tree_gauges(state)
 
 
@@ -79,5 +88,5 @@ class AdaptiveTree(HoeffdingTree):
 
     drift_delta: _Chance = 0.002
 
-    def new_state(self) -> Tree:
+    def new_state(self) -> HoeffdingState:
         return new_tree(adaptive=True, **self.parameters)

@@ -1,7 +1,7 @@
 """What each leaf knows of the categorical features: class counts for the values it has seen.
 
 All leaves share one hash table, so a leaf pays only for the values that reach it. When the table
-is full, the values seen least often make room.
+is full, the values seen least often are evicted.
 """
 
 import math
@@ -12,19 +12,17 @@ import numpy as np
 from driftline.events.schema import MAX_CODES, MAX_FEATURES
 from driftline.kernels.arrays import F32, F64, I32, I64, U64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 
 widened: Any = np.int64
-"""Spares compiling a callee once more, for a literal or a narrower integer."""
+"""Spares compiling a callee once more, for a narrower integer."""
 
 NO_ENTRY = 0
-SET_WORDS = MAX_CODES // 64
-"""The words of a bit set of category codes."""
 _SMOOTHING = 2.0
 """Added to both an observed and an expected count, so that a rare value says little."""
 
 
-class Categories(State):
+class CategoryCounts(State):
     features: I64
     """The column of each categorical feature."""
     buckets: I32
@@ -37,17 +35,17 @@ class Categories(State):
     first: I32
     """Each leaf's first entry."""
     serials: I64
-    """Names each leaf in the keys: its place may change, and may be reused."""
+    """Identifies each leaf in the keys, since its position may change, and may be reused."""
     free: int
     used: int
     """No entry above this has ever been taken."""
-    observed: F64
-    expected: F64
-    found: I32
-    """For each feature, the entry that was last looked up: learning wants it again."""
+    observed: F64 = scratch()
+    expected: F64 = scratch()
+    found: I32 = scratch()
+    """For each feature, the entry that was last looked up: learning needs it again."""
 
 
-def resize_categories(categories: Categories, entries: int, classes: int) -> None:
+def resize_categories(categories: CategoryCounts, entries: int, classes: int) -> None:
     """Entries in use stay, even where that is more than `entries`."""
     used = categories.used + 1
     entries = max(entries, used)
@@ -60,30 +58,47 @@ def resize_categories(categories: Categories, entries: int, classes: int) -> Non
         categories.buckets = grown(categories.buckets[:0], entries)
 
 
+def rebuilt_table(old: CategoryCounts, kept: I64, entries: int, classes: int) -> CategoryCounts:
+    """A table of `entries` with the commonest values of the kept features, renumbered."""
+    new = CategoryCounts(first=np.zeros_like(old.first), serials=old.serials)
+    if not entries:
+        return new
+    resize_categories(new, entries, classes)
+    serials, features = np.divmod(old.keys // MAX_CODES, MAX_FEATURES)
+    chosen = np.flatnonzero((old.keys != 0) & np.isin(features, kept))
+    chosen = chosen[np.argsort(-old.totals[chosen], kind="stable")[: entries - 1]]
+    new.used, taken = len(chosen), slice(1, len(chosen) + 1)
+    new.counts[taken], new.totals[taken] = old.counts[chosen], old.totals[chosen]
+    new.keys[taken] = (old.keys + (kept.searchsorted(features) - features) * MAX_CODES)[chosen]
+    by_serial = old.serials.argsort()
+    _link_all(new, by_serial[old.serials.searchsorted(serials[chosen], sorter=by_serial)])
+    return new
+
+
 @inlined
-def code_of(categories: Categories, entry: int) -> int:
+def code_of(categories: CategoryCounts, entry: int) -> int:
     return int(categories.keys[entry] % MAX_CODES)
 
 
 @inlined
-def feature_of(categories: Categories, entry: int) -> int:
+def feature_of(categories: CategoryCounts, entry: int) -> int:
     return int(categories.keys[entry] // MAX_CODES % MAX_FEATURES)
 
 
 @inlined
-def _key(categories: Categories, leaf: int, feature: int, code: int) -> int:
+def _key(categories: CategoryCounts, leaf: int, feature: int, code: int) -> int:
     return int((categories.serials[leaf] * MAX_FEATURES + feature) * MAX_CODES + code)
 
 
 @inlined
-def _bucket(categories: Categories, key: int) -> int:
+def _bucket(categories: CategoryCounts, key: int) -> int:
     """Fibonacci hashing."""
     spread = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
     return int(widened(spread * np.uint64(len(categories.buckets)) >> np.uint64(32)))
 
 
 @inlined
-def _find(categories: Categories, key: int) -> int:
+def _find(categories: CategoryCounts, key: int) -> int:
     entry = categories.buckets[_bucket(categories, key)]
     while entry != NO_ENTRY and categories.keys[entry] != key:
         entry = categories.next_in_bucket[entry]
@@ -91,15 +106,21 @@ def _find(categories: Categories, key: int) -> int:
 
 
 @inlined
-def _link(categories: Categories, entry: int, leaf: int, key: int) -> None:
+def _link(categories: CategoryCounts, entry: int, leaf: int, key: int) -> None:
     bucket = _bucket(categories, key)
     categories.keys[entry] = key
     categories.next_in_bucket[entry], categories.buckets[bucket] = categories.buckets[bucket], entry
     categories.next_in_leaf[entry], categories.first[leaf] = categories.first[leaf], entry
 
 
+@kernel
+def _link_all(categories: CategoryCounts, leaves: I64) -> None:
+    for entry in range(1, categories.used + 1):
+        _link(categories, entry, leaves[entry - 1], categories.keys[entry])
+
+
 @inlined
-def _unlink(categories: Categories, entry: int) -> None:
+def _unlink(categories: CategoryCounts, entry: int) -> None:
     """Take an entry out of its bucket."""
     bucket, after = _bucket(categories, categories.keys[entry]), categories.next_in_bucket[entry]
     before = categories.buckets[bucket]
@@ -112,7 +133,7 @@ def _unlink(categories: Categories, entry: int) -> None:
 
 
 @kernel
-def forget_values(categories: Categories, leaf: int, up_to: float) -> int:
+def forget_values(categories: CategoryCounts, leaf: int, up_to: float) -> int:
     """Free a leaf's entries that hold at most `up_to` examples, and return how many."""
     entry, freed = widened(categories.first[leaf]), 0
     categories.first[leaf] = NO_ENTRY
@@ -135,8 +156,8 @@ def is_member(members: U64, code: int) -> bool:
 
 
 @kernel
-def hand_down(
-    categories: Categories, leaf: int, feature: int, members: U64, children: tuple[int, int]
+def move_to_children(
+    categories: CategoryCounts, leaf: int, feature: int, members: U64, children: tuple[int, int]
 ) -> None:
     """Give the entries of the feature that splits a leaf to its children, where they stay true."""
     entry = widened(categories.first[leaf])
@@ -153,7 +174,7 @@ def hand_down(
 
 
 @kernel
-def _new_entry(categories: Categories, leaf: int, key: int) -> int:
+def _new_entry(categories: CategoryCounts, leaf: int, key: int) -> int:
     if categories.free == NO_ENTRY and categories.used == len(categories.keys) - 1:
         freed, up_to = 0, 1.0
         while freed * 4 < categories.used:
@@ -173,7 +194,7 @@ def _new_entry(categories: Categories, leaf: int, key: int) -> int:
 
 
 @kernel
-def add_categories(categories: Categories, leaf: int, x: F64, y: int) -> None:
+def add_categories(categories: CategoryCounts, leaf: int, x: F64, y: int) -> None:
     for feature in categories.features:
         if x[feature] == x[feature]:
             key = _key(categories, leaf, feature, int(x[feature]))
@@ -191,7 +212,7 @@ def add_categories(categories: Categories, leaf: int, x: F64, y: int) -> None:
 
 
 @kernel
-def add_evidence(categories: Categories, leaf: int, x: F64, mix: F64, evidence: F64) -> None:
+def add_evidence(categories: CategoryCounts, leaf: int, x: F64, mix: F64, evidence: F64) -> None:
     """For each value of `x`, add the log of its observed over its expected count in each class.
 
     The leaf's class `mix` gives the expected count, so a value that is new says nothing.

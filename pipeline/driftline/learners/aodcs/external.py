@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from driftline.kernels.arrays import I32, F64x2, Flags
+from driftline.kernels.arrays import I32, F32x2, F64x2, Flags
 from driftline.learners.aodcs.pool import Pool, learn, share_votes, step
 from driftline.learners.aodcs.selection import MAJORITY_VOTE, select
 from driftline.learners.steps import LEARN, NO_MEMO, PREDICT, Steps
@@ -18,10 +18,10 @@ class Expert:
     """A copy of the base, fitted to one chunk.
 
     It sees a matrix without gaps: a missing number is the chunk's median, and each of the most
-    frequent categories is a column of zeros and ones.
+    frequent categories is a column of zeros and ones. Numbers are rounded as the chunk's are.
     """
 
-    def __init__(self, base: Any, values: F64x2, labels: I32, categorical: Flags) -> None:
+    def __init__(self, base: Any, values: F32x2, labels: I32, categorical: Flags) -> None:
         self.medians, self.categories = {}, {}
         for feature, column in enumerate(values):
             if not len(present := column[~np.isnan(column)]):
@@ -39,10 +39,10 @@ class Expert:
             self.model = deepcopy(base)
             self.model.fit(self._matrix(values.T), numbered)
 
-    def _matrix(self, x: F64x2) -> F64x2:
+    def _matrix(self, x: F32x2 | F64x2) -> F64x2:
         numbers = [np.where(np.isnan(x[:, f]), fill, x[:, f]) for f, fill in self.medians.items()]
         flags = [x[:, [f]] == codes for f, codes in self.categories.items()]
-        return np.column_stack(numbers + flags).astype(np.float64)
+        return np.column_stack(numbers + flags).astype(np.float32).astype(np.float64)
 
     def probabilities(self, x: F64x2, classes: int) -> F64x2:
         proba = np.zeros((len(x), classes))
@@ -55,7 +55,7 @@ class Expert:
         return proba
 
 
-class ForeignExperts:
+class ExternalExperts:
     """Fits experts to the chunks that the pool keeps, when they are first asked.
 
     Many classifiers refuse a handful of rows, so the compiled tree serves until a chunk is full.
@@ -75,29 +75,31 @@ class ForeignExperts:
                     step(pool, x[row], y, op, proba[row], NO_MEMO)
             else:
                 self._run_between_fits(pool, x, block, proba)
-            for seat in np.flatnonzero(pool.fitted_at == pool.chunk.seen):
-                pool.kept_values[seat] = pool.chunk.values
-                pool.kept_labels[seat] = pool.chunk.labels
+            for expert in np.flatnonzero(pool.fitted_at == pool.chunk.seen):
+                pool.kept_values[expert] = pool.chunk.values
+                pool.kept_labels[expert] = pool.chunk.labels
 
     def _run_between_fits(self, pool: Pool, x: F64x2, steps: Steps, proba: F64x2) -> None:
         evaluation, rows = pool.evaluation, x[steps.rows]
-        opinions = [expert.probabilities(rows, proba.shape[1]) for expert in self._experts(pool)]
-        votes = np.stack([opinion.argmax(axis=1) for opinion in opinions], axis=1)
+        outputs = [expert.probabilities(rows, proba.shape[1]) for expert in self._experts(pool)]
+        votes = np.stack([output.argmax(axis=1) for output in outputs], axis=1)
         for i, (row, op, y) in enumerate(zip(*steps, strict=True)):
-            evaluation.votes[: len(opinions)] = votes[i]
-            chosen = select(evaluation, pool.chunk, rows[i], pool.seats, pool.draft)
+            evaluation.votes[: len(outputs)] = votes[i]
+            chosen = select(evaluation, pool.chunk, rows[i], pool.experts, pool.draft)
             if op & PREDICT and evaluation.rule == MAJORITY_VOTE:
                 share_votes(pool, chosen, proba[row])
             elif op & PREDICT:
-                proba[row] = opinions[chosen][i]
+                proba[row] = outputs[chosen][i]
             if op & LEARN:
                 learn(pool, rows[i], y, chosen)
 
     def _experts(self, pool: Pool) -> list[Expert]:
-        stamps, categorical = pool.fitted_at[: pool.seats].tolist(), pool.chunk.categorical
-        self.fitted = {stamp: self.fitted[stamp] for stamp in stamps if stamp in self.fitted}
-        for seat, stamp in enumerate(stamps):
-            if stamp not in self.fitted:
-                values, labels = pool.kept_values[seat], pool.kept_labels[seat]
-                self.fitted[stamp] = Expert(self.base, values, labels, categorical)
-        return [self.fitted[stamp] for stamp in stamps]
+        fit_times, categorical = pool.fitted_at[: pool.experts].tolist(), pool.chunk.categorical
+        self.fitted = {
+            fit_time: self.fitted[fit_time] for fit_time in fit_times if fit_time in self.fitted
+        }
+        for expert, fit_time in enumerate(fit_times):
+            if fit_time not in self.fitted:
+                values, labels = pool.kept_values[expert], pool.kept_labels[expert]
+                self.fitted[fit_time] = Expert(self.base, values, labels, categorical)
+        return [self.fitted[fit_time] for fit_time in fit_times]

@@ -7,15 +7,16 @@ import numpy as np
 from driftline.kernels.arrays import F32, F64, I64, F32x3, F64x2, F64x3
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.simd import LANES, least, load, splat, total, whole_lanes
-from driftline.kernels.state import State
+from driftline.kernels.state import State, scratch
 
 _LEAST_INHERITED, _MOST_INHERITED = 8.0, 256.0
 """Bounds on how many examples of a class a parent's distribution is worth to a new leaf."""
 _POOLED = 0.05
 """How many examples the variance of all classes together is worth to the variance of one."""
 _LARGEST_PENALTY = 50.0
-"""One wild value counts against a class as ten standard deviations would, and no more."""
+"""One outlier counts against a class as ten standard deviations would, and no more."""
 _BLANKS = {"count": 0.0, "mean": 0.0, "squares": 0.0, "low": math.inf, "high": -math.inf}
+_POOLED_ARRAYS, _DENSITY_ARRAYS = ("pooled_mean", "pooled_scale"), ("centre", "sharpness", "offset")
 
 
 class Gaussians(State):
@@ -36,9 +37,9 @@ class Gaussians(State):
     """With `sharpness` and `offset`, the log-density as of the last `refresh`, in pooled units."""
     sharpness: F32x3
     offset: F32x3
-    standard: F32
-    """The example at hand in pooled units."""
-    present: F32
+    standard: F32 = scratch()
+    """The current example in pooled units."""
+    present: F32 = scratch()
 
 
 def bytes_per_leaf(classes: int, numeric: int) -> int:
@@ -51,8 +52,8 @@ def resize_gaussians(
     """Give the arrays new shapes, with the leaves `kept` in the first places."""
     padded = whole_lanes(numeric)
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_BLANKS, (classes, numeric))
-    shapes |= dict.fromkeys(("pooled_mean", "pooled_scale"), (numeric,))
-    shapes |= dict.fromkeys(("centre", "sharpness", "offset"), (classes, padded))
+    shapes |= dict.fromkeys(_POOLED_ARRAYS, (numeric,))
+    shapes |= dict.fromkeys(_DENSITY_ARRAYS, (classes, padded))
     for name, shape in shapes.items():
         old = getattr(gaussians, name)
         new = np.zeros((size, *shape), old.dtype)
@@ -61,6 +62,13 @@ def resize_gaussians(
             new[(slice(len(kept)), *map(slice, old.shape[1:]))] = old[kept]
         setattr(gaussians, name, new)
     gaussians.standard, gaussians.present = np.zeros((2, padded), np.float32)
+
+
+def keep_numeric_features(gaussians: Gaussians, kept: I64) -> None:
+    """It leaves the arrays without padding, for `resize_gaussians`."""
+    columns = np.flatnonzero(np.isin(gaussians.features, kept))
+    for name in (*_BLANKS, *_POOLED_ARRAYS, *_DENSITY_ARRAYS):
+        setattr(gaussians, name, getattr(gaussians, name)[..., columns])
 
 
 @inlined
@@ -83,7 +91,7 @@ def add_values(gaussians: Gaussians, leaf: int, x: F64, y: int) -> None:
 
 @inlined
 def standardise(gaussians: Gaussians, leaf: int, x: F64) -> None:
-    """Make `x` the example at hand. Pooled units let float32 serve features of any size."""
+    """Make `x` the current example. Pooled units let float32 serve features of any size."""
     mean, scale = gaussians.pooled_mean[leaf], gaussians.pooled_scale[leaf]
     features, standard, present = gaussians.features, gaussians.standard, gaussians.present
     for f in range(len(features)):
@@ -94,7 +102,7 @@ def standardise(gaussians: Gaussians, leaf: int, x: F64) -> None:
 
 @inlined
 def log_density(gaussians: Gaussians, leaf: int, y: int) -> float:
-    """Of the example at hand, up to a constant that all classes share."""
+    """Of the current example, up to a constant that all classes share."""
     standard, summed = gaussians.standard, splat(0.0)
     row = (leaf * gaussians.centre.shape[1] + y) * len(standard)
     for f in range(0, len(standard), LANES):

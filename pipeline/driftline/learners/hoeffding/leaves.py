@@ -1,4 +1,4 @@
-"""Leaves that predict by naive Bayes, trusting its evidence as far as has lately paid off.
+"""Leaves that predict by naive Bayes, with its evidence weighted by recent accuracy.
 
 Naive Bayes counts correlated features twice. So a leaf weighs the evidence against its class mix
 by the one of `_WEIGHTS` that has been right most often; a weight of 0 predicts the majority.
@@ -12,19 +12,21 @@ from driftline.events.schema import MAX_CODES
 from driftline.kernels.arrays import F64, I32, I64, F64x2, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, copy_into, normalise
-from driftline.kernels.state import State
-from driftline.learners.trees.categories import (
-    Categories,
+from driftline.kernels.state import State, scratch
+from driftline.learners.hoeffding.categories import (
+    CategoryCounts,
     add_categories,
     add_evidence,
     forget_values,
+    rebuilt_table,
     resize_categories,
 )
-from driftline.learners.trees.gaussians import (
+from driftline.learners.hoeffding.gaussians import (
     Gaussians,
     add_values,
     bytes_per_leaf,
     inherit,
+    keep_numeric_features,
     log_density,
     pool,
     refresh,
@@ -34,14 +36,14 @@ from driftline.learners.trees.gaussians import (
 
 _INHERITED_MIX = 128.0
 """How many examples the class mix of its branch is worth to a new leaf."""
-_STALE = 1.03
+_REFRESH_GROWTH = 1.03
 """Densities are worked out again when their examples have grown by this factor."""
 _WEIGHTS = (1.0, 0.4, 0.15, 0.0)
-_FADING = 0.993
+_HITS_DECAY = 0.993
 _ABSENT = -1e9
 """The log-count of a class that a leaf has not seen: no evidence makes up for it."""
-_HOPELESS = -14.0
-_LEAST_ODDS = math.exp(_HOPELESS)
+_LEAST_LOG_ODDS = -14.0
+_LEAST_ODDS = math.exp(_LEAST_LOG_ODDS)
 _ENTRIES_PER_LEAF = 16
 _FEWEST_LEAVES = 4
 
@@ -58,7 +60,7 @@ class Leaves(State):
     seen: I64
     """Examples learned, which leaves out what a leaf inherited."""
     hits: F64x2
-    """For each weight, a fading count of right guesses where the weights disagreed."""
+    """For each weight, a decaying count of right predictions where the weights disagreed."""
     weight: F64
     pool_due: F64
     refresh_due: F64x2
@@ -67,10 +69,10 @@ class Leaves(State):
     """With `best_gain`, the outcome of the last attempt to split."""
     best_gain: F64
     gaussians: Gaussians
-    categories: Categories
-    mix: F64
-    evidence: F64
-    """Each class's log-likelihood of the example that was last weighed."""
+    categories: CategoryCounts
+    mix: F64 = scratch()
+    evidence: F64 = scratch()
+    """Each class's log-likelihood of the current example."""
 
 
 _BY_LEAF = (
@@ -85,19 +87,22 @@ _BY_LEAF = (
 )
 
 
-def _roomy(size: int) -> int:
+def _capacity(size: int) -> int:
     """At most a quarter more than `size`, so that a run of new fields seldom moves the arrays."""
     step = 1 << max(size.bit_length() - 3, 0)
     return -(-size // step) * step
 
 
 def plan_leaves(categorical: Flags, classes: int, most: int, budget: float) -> tuple[int, ...]:
-    """Room for leaves, classes, numeric features and category entries within `budget` bytes."""
-    nominal = int(categorical.sum())
-    classes, numeric = 1 << max(classes - 1, 1).bit_length(), _roomy(len(categorical) - nominal)
+    """How many leaves, classes, numeric features and category entries fit in `budget` bytes."""
+    categorical_count = int(categorical.sum())
+    classes, numeric = (
+        1 << max(classes - 1, 1).bit_length(),
+        _capacity(len(categorical) - categorical_count),
+    )
     entries = 0
-    if nominal:
-        wanted = max(_ENTRIES_PER_LEAF * most, MAX_CODES * _roomy(nominal + 1))
+    if categorical_count:
+        wanted = max(_ENTRIES_PER_LEAF * most, MAX_CODES * _capacity(categorical_count + 1))
         entries = max(min(wanted, int(budget / 2 / (4 * classes + 28))), 64)
     each = bytes_per_leaf(classes, numeric) + 24 * classes + 1200
     fitting = int((budget - entries * (4 * classes + 28)) / each)
@@ -105,7 +110,7 @@ def plan_leaves(categorical: Flags, classes: int, most: int, budget: float) -> t
 
 
 def resize_leaves(leaves: Leaves, plan: tuple[int, ...]) -> None:
-    """Take on a plan. Leaves in use move to the first places, in their order."""
+    """Resize to a plan. Leaves in use move to the first places, in their order."""
     size, classes, numeric, entries = plan
     kept = np.flatnonzero(leaves.in_use)
     for name in _BY_LEAF:
@@ -123,9 +128,19 @@ def resize_leaves(leaves: Leaves, plan: tuple[int, ...]) -> None:
         resize_categories(categories, entries, classes)
 
 
+def keep_leaf_features(leaves: Leaves, kept: I64, plan: tuple[int, ...]) -> None:
+    """Call `resize_leaves` next, with the same plan."""
+    _, classes, _, entries = plan
+    keep_numeric_features(leaves.gaussians, kept)
+    leaves.categories = rebuilt_table(leaves.categories, kept, entries, classes)
+    stays = np.isin(leaves.best_feature, kept)
+    leaves.best_feature[:] = kept.searchsorted(leaves.best_feature) * stays
+    leaves.best_gain *= stays
+
+
 @kernel
 def open_leaf(leaves: Leaves, parent: int, split: int, examples: F64) -> int:
-    """A new leaf that starts from `parent`'s beliefs, of whose `examples` it takes over so many."""
+    """A new leaf that starts from `parent`'s statistics, and takes `examples` of each class."""
     leaf = 0
     while leaves.in_use[leaf]:
         leaf += 1
@@ -160,7 +175,7 @@ def close_leaf(leaves: Leaves, leaf: int) -> None:
 @inlined
 def _refresh_class(leaves: Leaves, leaf: int, y: int) -> None:
     count = leaves.counts[leaf, y]
-    leaves.refresh_due[leaf, y] = count * _STALE
+    leaves.refresh_due[leaf, y] = count * _REFRESH_GROWTH
     leaves.log_counts[leaf, y] = math.log(count) if count > 0 else _ABSENT
     if count > 0:
         refresh(leaves.gaussians, leaf, y)
@@ -175,7 +190,7 @@ def _refresh_all(leaves: Leaves, leaf: int) -> None:
 
 
 @kernel
-def weigh(leaves: Leaves, leaf: int, x: F64) -> None:
+def compute_evidence(leaves: Leaves, leaf: int, x: F64) -> None:
     """Fill `evidence`."""
     counts, gaussians = leaves.counts[leaf], leaves.gaussians
     evidence = leaves.evidence[: leaves.classes]
@@ -189,8 +204,8 @@ def weigh(leaves: Leaves, leaf: int, x: F64) -> None:
 
 
 @inlined
-def _guess(leaves: Leaves, leaf: int, weight: float) -> tuple[int, float]:
-    """The best class for the example last weighed, and its score."""
+def _best_class(leaves: Leaves, leaf: int, weight: float) -> tuple[int, float]:
+    """The best class for the current example, and its score."""
     log_counts, evidence = leaves.log_counts[leaf], leaves.evidence
     best, top = 0, -math.inf
     for y in range(leaves.classes):
@@ -202,37 +217,37 @@ def _guess(leaves: Leaves, leaf: int, weight: float) -> tuple[int, float]:
 
 @inlined
 def leaf_proba(leaves: Leaves, leaf: int, proba: F64) -> None:
-    """A softmax that spares the exponentials of the best class and of the hopeless."""
+    """A softmax that skips the exponentials of the best class and of negligible ones."""
     weight, log_counts, evidence = leaves.weight[leaf], leaves.log_counts[leaf], leaves.evidence
-    top, total = _guess(leaves, leaf, weight)[1], 0.0
+    top, total = _best_class(leaves, leaf, weight)[1], 0.0
     for y in range(len(proba)):
         gap = log_counts[y] + weight * evidence[y] - top
-        proba[y] = 1.0 if gap == 0 else math.exp(gap) if gap > _HOPELESS else _LEAST_ODDS
+        proba[y] = 1.0 if gap == 0 else math.exp(gap) if gap > _LEAST_LOG_ODDS else _LEAST_ODDS
         total += proba[y]
     for y in range(len(proba)):
         proba[y] *= 1 / total
 
 
 @kernel
-def _judge_weights(leaves: Leaves, leaf: int, y: int) -> bool:
-    """Score each weight on the example last weighed; say whether the one in use was wrong."""
+def _score_weights(leaves: Leaves, leaf: int, y: int) -> bool:
+    """Score each weight on the current example; say whether the one in use was wrong."""
     hits, wrong = leaves.hits[leaf], False
     for i, weight in enumerate(_WEIGHTS):
-        right = _guess(leaves, leaf, weight)[0] == y
-        hits[i] = hits[i] * _FADING + right
+        right = _best_class(leaves, leaf, weight)[0] == y
+        hits[i] = hits[i] * _HITS_DECAY + right
         wrong |= weight == leaves.weight[leaf] and not right
     leaves.weight[leaf] = _WEIGHTS[argmax(hits)]
     return wrong
 
 
 @inlined
-def teach_leaf(leaves: Leaves, leaf: int, x: F64, y: int) -> bool:
-    """Learn the example last weighed, and say whether the leaf would have got it wrong."""
+def train_leaf(leaves: Leaves, leaf: int, x: F64, y: int) -> bool:
+    """Learn the current example, and say whether the leaf would have got it wrong."""
     majority = leaves.majority[leaf]
     wrong = bool(majority != y)
     # Scores are linear in the weight: where the two extremes agree, all do.
-    if _guess(leaves, leaf, 1.0)[0] != majority:
-        wrong = _judge_weights(leaves, leaf, y)
+    if _best_class(leaves, leaf, 1.0)[0] != majority:
+        wrong = _score_weights(leaves, leaf, y)
     leaves.counts[leaf, y] += 1
     if leaves.counts[leaf, y] > leaves.counts[leaf, majority]:
         leaves.majority[leaf] = y

@@ -1,0 +1,1 @@
+"""The Hoeffding tree and its adaptive form."""

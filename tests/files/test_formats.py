@@ -69,7 +69,7 @@ def test_a_folder_of_parquet_parts_is_read_in_the_order_of_their_numbers(tmp_pat
     expected = [{"y": 1}, {"x": 1, "y": 2}, {"x": 2.5, "y": 10}]
     assert read(tmp_path) == replayed(tmp_path) == [{"shop": "north"} | row for row in expected]
     save(folder, "x,sold", "stray.csv")
-    with pytest.raises(InputError, match="stray.csv"):
+    with pytest.raises(InputError, match=r"stray\.csv"):
         read(tmp_path)
 
 

@@ -99,7 +99,7 @@ def _lines(name: str, result: "Result") -> Iterator[str]:
     if len(detected) > _MOST_DRIFTS:
         largest = sorted(detected, key=lambda pair: -pair[1].size)[:_MOST_DRIFTS]
         shown = sorted(largest, key=lambda pair: pair[0])
-        title += f". --json and --report have more than these, the {_MOST_DRIFTS} largest"
+        title += f" (the {_MOST_DRIFTS} largest; --json and --report list more)"
     yield f"{title}:"
     width = len(f"{result.events:,}")
     for place, drift in shown:

@@ -50,7 +50,7 @@ class Selection:
         self._include = None if include is None else list(include)
         self._exclude = list(exclude)
         self._roles = tuple(f"{name}." for name in roles)
-        self._remembered = lru_cache(maxsize=4096)(self._decide)
+        self._cached = lru_cache(maxsize=4096)(self._decide)
 
     @classmethod
     def of(cls, source: Source) -> "Selection":
@@ -60,7 +60,7 @@ class Selection:
         return cls(include=[])
 
     def __contains__(self, name: str) -> bool:
-        return self._remembered(name)
+        return self._cached(name)
 
     def _decide(self, name: str) -> bool:
         if f"{name}.".startswith(self._roles) or any(matches(name, p) for p in self._exclude):

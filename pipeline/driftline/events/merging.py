@@ -1,4 +1,4 @@
-"""Several runs of rows as one."""
+"""Merges several batches of rows into one."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,23 +17,23 @@ def gather(pieces: Sequence[tuple[Rows, Places]]) -> Rows:
     if len(pieces) == 1 and (np.diff(pieces[0][1]) > 0).all():
         return pieces[0][0]
 
-    def having(part: Callable[[Rows], Any]) -> list[tuple[Any, Places]]:
+    def present(part: Callable[[Rows], Any]) -> list[tuple[Any, Places]]:
         return [(found, at) for rows, at in pieces if (found := part(rows)) is not None]
 
     by_name: dict[str, list[tuple[Column, Places]]] = {}
     for rows, at in pieces:
         for name, column in rows.columns.items():
             by_name.setdefault(name, []).append((column, at))
-    ids = _scatter(having(lambda rows: rows.ids), size, None, object)
+    ids = _scatter(present(lambda rows: rows.ids), size, None, object)
     return Rows(
         size,
         {name: _column(parts, size) for name, parts in by_name.items()},
-        _coded(having(lambda rows: rows.labels), size),
+        _coded(present(lambda rows: rows.labels), size),
         None if ids is None else ids.tolist(),
-        _scatter(having(lambda rows: rows.times), size, 0, np.int64),
-        _coded(having(lambda rows: rows.keys), size),
-        _scatter(having(lambda rows: rows.label_only), size, False, np.bool_),
-        _scatter(having(lambda rows: rows.clocks), size, 0, np.int64),
+        _scatter(present(lambda rows: rows.times), size, 0, np.int64),
+        _coded(present(lambda rows: rows.keys), size),
+        _scatter(present(lambda rows: rows.label_only), size, False, np.bool_),
+        _scatter(present(lambda rows: rows.clocks), size, 0, np.int64),
     )
 
 
@@ -53,7 +53,7 @@ def _scatter(parts: list[tuple[Any, Places]], size: int, fill: Any, dtype: Any) 
 
 
 def _coded(parts: list[tuple[Coded, Places]], size: int) -> Coded | None:
-    """The dictionaries are joined end to end, so a value may stand in the result twice."""
+    """The dictionaries are joined end to end, so a value may occur twice in the result."""
     if not parts:
         return None
     whole = Coded(np.full(size, -1, np.int32), [])

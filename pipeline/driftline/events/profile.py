@@ -16,7 +16,7 @@ from driftline.events.times import NO_TIME, parse_times
 from driftline.events.values import MISSING_WORDS, as_number, as_text, class_name
 
 MOST_FIELDS = 4096
-_ENOUGH = 20
+_MIN_VALUES = 20
 """Fewer values than this may be distinct or ordered by chance."""
 _NEARLY_ALL = 0.95
 _YEAR_MS = 365 * 86_400_000
@@ -107,7 +107,7 @@ class Field:
     @property
     def _counts_days(self) -> bool:
         """A busy stream's sample may lie within one day, so a date need not rise in it."""
-        if len(self.numbers) < _ENOUGH or not is_named_as_time(self.name):
+        if len(self.numbers) < _MIN_VALUES or not is_named_as_time(self.name):
             return False
         first, last, steps = self.numbers.min(), self.numbers.max(), np.diff(self.numbers)
         if any(low < first and last < high for low, high in _RECENT_DAYS):
@@ -145,9 +145,9 @@ class Field:
         if distinct > count / 2:
             if self.is_named_as_id or all(map(_UUID.fullmatch, self.distinct)):
                 return f"{distinct:,} different values in {count:,} records"
-            if count >= _ENOUGH and len(self.texts) > count / 2:
+            if count >= _MIN_VALUES and len(self.texts) > count / 2:
                 return f"{distinct:,} different texts in {count:,} records"
-        if count >= _ENOUGH and self.is_unique and self._is_whole and self._is_mostly_numbers:
+        if count >= _MIN_VALUES and self.is_unique and self._is_whole and self._is_mostly_numbers:
             if _INDEX_NAME.fullmatch(self.name):
                 return "a row index"
             if _rises(self.numbers):
@@ -159,11 +159,11 @@ class Field:
     def leak(self, label: "Field") -> str | None:
         """How the field gives the label away, if it does."""
         pairs = [(c, class_name(y)) for c, y in zip(self.cells, label.cells, strict=True) if y]
-        if _decides([(cell is None, y) for cell, y in pairs]):
+        if _predicts([(cell is None, y) for cell, y in pairs]):
             return "whether it is present gives the label away"
-        if _decides([(cell == "0", y) for cell, y in pairs]):
+        if _predicts([(cell == "0", y) for cell, y in pairs]):
             return "whether it is zero gives the label away"
-        if len(self.distinct) <= min(_FEW_VALUES, len(pairs) // 5) and _decides(pairs):
+        if len(self.distinct) <= min(_FEW_VALUES, len(pairs) // 5) and _predicts(pairs):
             return "its value alone gives the label away"
         if self._is_mostly_numbers and _has_wide_gap(pairs, set(label.words) <= set(self.words)):
             return "its size alone gives the label away"
@@ -221,16 +221,19 @@ def reason_to_leave_out(
 
 def _rises(numbers: NDArray[Any]) -> bool:
     steps = np.diff(numbers)
-    return len(numbers) >= _ENOUGH and bool((steps >= 0).mean() >= 0.9 and (steps > 0).any())
+    return len(numbers) >= _MIN_VALUES and bool((steps >= 0).mean() >= 0.9 and (steps > 0).any())
 
 
-def _decides(pairs: list[tuple[Any, str | None]]) -> bool:
+def _predicts(pairs: list[tuple[Any, str | None]]) -> bool:
     """Whether the first of each pair removes nearly all the errors of guessing the second."""
     best: dict[Any, int] = {}
     for (cell, _), count in Counter(pairs).items():
         best[cell] = max(best.get(cell, 0), count)
-    blind = len(pairs) - max(Counter(y for _, y in pairs).values(), default=0)
-    return blind >= _FEWEST_OF_A_CLASS and len(pairs) - sum(best.values()) <= 0.02 * blind
+    baseline_errors = len(pairs) - max(Counter(y for _, y in pairs).values(), default=0)
+    return (
+        baseline_errors >= _FEWEST_OF_A_CLASS
+        and len(pairs) - sum(best.values()) <= 0.02 * baseline_errors
+    )
 
 
 def _has_wide_gap(pairs: list[tuple[str | None, str | None]], named_alike: bool) -> bool:

@@ -88,6 +88,9 @@ class Column:
                 if set(map(type, (texts := Coded.of(cells)).values)) <= _PLAIN_TEXT:
                     return cls(texts=texts)
         types = set(map(type, cells))
+        if bool in types and types <= {bool, type(None)}:
+            flags = Coded.of(cells)
+            return cls(texts=Coded(flags.codes, list(map(as_text, flags.values))))
         if types <= _PLAIN_NUMBERS:
             with suppress(OverflowError):
                 numbers = np.fromiter(cells, np.float64, len(cells))

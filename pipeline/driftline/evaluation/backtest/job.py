@@ -57,7 +57,7 @@ class Job:
         """`progress` is told the share of the file that has been read, and the events so far."""
         with ExitStack() as stack:
             data = stack.enter_context(open_file(self.file, self.text_options))
-            late = sheet = None
+            late = predictions = None
             if self.labels:
                 late = stack.enter_context(open_file(self.labels, self.text_options))
             config = configure(data, self.config, self.label, self.learners, late is not None)
@@ -70,11 +70,13 @@ class Job:
             batches = self._with_times(notes.watch(batches), data, late, config)
             backtest = Backtest(config, self.label_delay)
             if self.predictions:
-                sheet = PredictionsFile(stack.enter_context(_writing(self.predictions)), config)
+                predictions = PredictionsFile(
+                    stack.enter_context(_writing(self.predictions)), config
+                )
             history = History(config) if self.report else None
             for step in backtest.run(batches, closely=history is not None):
-                if sheet:
-                    sheet.add(step)
+                if predictions:
+                    predictions.add(step)
                 if history:
                     history.add(step)
                 progress(data.progress, backtest.events)
@@ -92,13 +94,14 @@ class Job:
         self, batches: Iterator[Rows], data: DataFile, late: DataFile | None, config: Config
     ) -> Iterator[Rows]:
         if self.label_delay or config.events.time is None:
-            return timeline.numbered(batches)
-        batches = timeline.clocked(timeline.timed(batches, config.events.time, str(data.path)))
+            return timeline.with_row_numbers(batches)
+        batches = timeline.with_times_filled(batches, config.events.time, str(data.path))
+        batches = timeline.with_clocks(batches)
         if late is not None and config.labels is not None:
             time = config.labels.time or config.events.time
             source = with_file_names(late, replace(config.labels, time=time))
-            labels = timeline.timed(late.rows(source), time, str(late.path))
-            batches = timeline.merged(batches, timeline.in_time_order(labels, str(late.path)))
+            labels = timeline.with_times_filled(late.rows(source), time, str(late.path))
+            batches = timeline.merge_labels(batches, timeline.in_time_order(labels, str(late.path)))
         return batches
 
 
@@ -110,10 +113,10 @@ def _check(result: Result, data: DataFile, config: Config, has_features: bool) -
         hint = "Name the label with --label." if label in data.names else suggest(label, data.names)
         raise InputError(f"No row of {data.path} has a label in {label!r}. {hint}")
     if not has_features:
-        said = [f"Left out {name!r}, which is {why}." for name, why in result.left_out.items()]
+        reasons = [f"Left out {name!r}, which is {why}." for name, why in result.left_out.items()]
         fix = "Check its separator and columns, or choose the features in a config."
         raise InputError(
-            " ".join([f"{data.path} has no feature.", *said, *result.input_notes, fix])
+            " ".join([f"{data.path} has no feature.", *reasons, *result.input_notes, fix])
         )
 
 

@@ -1,4 +1,4 @@
-"""Notes on a backtest's input: likely mistakes that would otherwise pass in silence."""
+"""Notes on a backtest's input: likely mistakes that would otherwise go unnoticed."""
 
 import re
 from collections import defaultdict

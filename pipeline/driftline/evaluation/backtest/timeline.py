@@ -1,4 +1,4 @@
-"""Rows in the order and at the times at which the engine is to meet them."""
+"""Gives a file's rows their times and clocks, and merges late labels with them."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -16,7 +16,7 @@ SORTED_LABELS = 1_000_000
 """A labels file up to this long may be in any order."""
 
 
-def numbered(batches: Iterable[Rows]) -> Iterator[Rows]:
+def with_row_numbers(batches: Iterable[Rows]) -> Iterator[Rows]:
     """Each row's number as its time, so that a deadline counts rows."""
     seen = 0
     for rows in batches:
@@ -25,7 +25,7 @@ def numbered(batches: Iterable[Rows]) -> Iterator[Rows]:
         yield rows
 
 
-def timed(batches: Iterable[Rows], field: str, name: str) -> Iterator[Rows]:
+def with_times_filled(batches: Iterable[Rows], field: str, name: str) -> Iterator[Rows]:
     """A row without a time gets that of the row before it, or else of the first that has one."""
     last = NO_TIME
     for rows in batches:
@@ -43,7 +43,7 @@ def timed(batches: Iterable[Rows], field: str, name: str) -> Iterator[Rows]:
         yield rows
 
 
-def clocked(batches: Iterable[Rows]) -> Iterator[Rows]:
+def with_clocks(batches: Iterable[Rows]) -> Iterator[Rows]:
     """With the clock that a worker would keep for the same rows in one partition."""
     queue: list[Rows] = []
     clock = None
@@ -63,7 +63,7 @@ def in_time_order(labels: Iterator[Rows], name: str) -> Iterator[Rows]:
         head.append(rows)
     if not head:
         return
-    whole = _join(head)
+    whole = _concatenate(head)
     order = np.argsort(_times(whole), kind="stable")
     ordered = map(whole.take, np.array_split(order, len(head)))
     clock = NO_TIME
@@ -77,7 +77,7 @@ def in_time_order(labels: Iterator[Rows], name: str) -> Iterator[Rows]:
         yield rows
 
 
-def merged(events: Iterable[Rows], labels: Iterator[Rows]) -> Iterator[Rows]:
+def merge_labels(events: Iterable[Rows], labels: Iterator[Rows]) -> Iterator[Rows]:
     """Events in their own order, with each label after the events that are not later than it."""
     ahead = next(labels, None)
     for rows in events:
@@ -87,7 +87,7 @@ def merged(events: Iterable[Rows], labels: Iterator[Rows]) -> Iterator[Rows]:
             due.append(ahead.take(slice(count)))
             ahead = ahead.take(slice(count, None)) if count < ahead.size else next(labels, None)
         if due:
-            arrived = _join(due)
+            arrived = _concatenate(due)
             order = np.argsort(np.concatenate([clocks, _times(arrived)]), kind="stable")
             places = np.argsort(order)
             rows = gather([(rows, places[: rows.size]), (arrived, places[rows.size :])])
@@ -96,7 +96,7 @@ def merged(events: Iterable[Rows], labels: Iterator[Rows]) -> Iterator[Rows]:
         yield from chain([ahead], labels)
 
 
-def _join(parts: list[Rows]) -> Rows:
+def _concatenate(parts: list[Rows]) -> Rows:
     ends = np.cumsum([rows.size for rows in parts])
     return gather(
         [(rows, np.arange(end - rows.size, end)) for rows, end in zip(parts, ends, strict=True)]

@@ -55,8 +55,10 @@ class DataFile(ABC):
         """The field of that name, whatever its case and the separators between its words."""
         if name in self.names:
             return name
-        return next((known for known in self.names if _loose(known) == _loose(name)), None)
+        return next(
+            (known for known in self.names if _normalised(known) == _normalised(name)), None
+        )
 
 
-def _loose(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()

@@ -7,6 +7,7 @@ cell alone, so the paths for whole blocks are only optimisations.
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -116,11 +117,11 @@ class NumberField(TextField):
 
 def choose_field(sample: Sequence[str], decimal: str | None) -> Field:
     """A reader for a column that starts with these cells."""
-    cells = [cell for cell in sample if cell.lower() not in _NO_NUMBER]
+    cells = Counter(cell for cell in sample if cell.lower() not in _NO_NUMBER)
     units = {match[1] if (match := _UNIT.fullmatch(cell)) else "" for cell in cells}
     unit = units.pop() if len(units) == 1 else ""
-    numbers = sum(_number(cell.removesuffix(unit), decimal) is not None for cell in cells)
-    return TextField() if 2 * numbers < len(cells) else NumberField(decimal, unit)
+    numbers = sum(n for cell, n in cells.items() if _number(cell.removesuffix(unit), decimal))
+    return TextField() if 2 * numbers < cells.total() else NumberField(decimal, unit)
 
 
 def _as_floats(array: pa.Array) -> NDArray[np.float64] | None:
@@ -129,9 +130,9 @@ def _as_floats(array: pa.Array) -> NDArray[np.float64] | None:
     _, offsets, data = array.buffers()
     if array.null_count < len(array):
         bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
-        starts, text = bounds[:-1], np.frombuffer(data, np.uint8)
-        zero_first = starts[(text.take(starts, mode="clip") == ord("0")) & (np.diff(bounds) > 1)]
-        if (text.take(zero_first + 1) != ord(".")).any():
+        text = np.frombuffer(data, np.uint8)
+        zero_first = (text.take(bounds[:-1], mode="clip") == ord("0")) & (np.diff(bounds) > 1)
+        if (text.take(bounds[:-1][zero_first] + 1) != ord(".")).any():
             return None
     return numbers
 

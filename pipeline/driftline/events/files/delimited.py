@@ -93,8 +93,8 @@ class CsvFile(ColumnarFile):
         if separator == " ":
             chunk = "".join(map(single_spaced, io.StringIO(chunk)))
         # Arrow cannot skip a space before a quote, or read on for the rest of a quoted cell.
-        awkward = '"' in chunk and (chunk.count('"') % 2 or f'{separator} "' in chunk)
-        if awkward or (columns := split_regular(chunk, width, separator)) is None:
+        needs_python = '"' in chunk and (chunk.count('"') % 2 or f'{separator} "' in chunk)
+        if needs_python or (columns := split_regular(chunk, width, separator)) is None:
             return as_columns(list(self._irregular_rows(chunk)), width)
         self._line += chunk.count("\n")
         return columns

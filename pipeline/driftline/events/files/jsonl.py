@@ -49,7 +49,7 @@ class JsonLinesFile(DataFile):
             decoded = decoder.decode(list(records), None, np.zeros(len(records), np.int64))
             for position, reason, message in decoded.dead:
                 first = f"unreadable, first at record {before + position + 1}: {message}"
-                self.skipped[reasons.setdefault(reason, first.partition(" Mend ")[0])] += 1
+                self.skipped[reasons.setdefault(reason, first.partition(" Fix ")[0])] += 1
             self.skipped.update(decoded.skipped)
             before += len(records)
             for _, rows in decoded.parts:
@@ -57,7 +57,7 @@ class JsonLinesFile(DataFile):
                 assert rows.times is not None
                 rows.times = np.where(rows.times == 0, NO_TIME, rows.times) if source.time else None
                 yield rows
-        for role, name in decoder.complaints.absent.items():
+        for role, name in decoder.warnings.absent.items():
             raise InputError(
                 f"No row of {self.path} has a value in {name!r} for the {role}. "
                 + suggest(name, [known for known in self.names if known != name])

@@ -1,7 +1,7 @@
 """Where the table is in a CSV file, and how it is written, judged from the file's start."""
 
 import csv
-import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from driftline.errors import InputError
 from driftline.events.files.cells import MISSING
-from driftline.events.files.numbers import plain_number, weigh_marks
+from driftline.events.files.numbers import infer_decimal_mark, plain_number
 from driftline.events.files.source import LONGEST_LINE
 
 SEPARATORS = "\t;|,"
@@ -50,8 +50,8 @@ def split_lines(lines: Iterable[str], separator: str) -> Iterator[Line]:
 
 
 def find_layout(path: Path, start: str) -> Layout:
-    separator, lines = _find_separator(start)
-    if not lines:
+    separator = _find_separator(start)
+    if not (lines := _sample(start, separator, SAMPLE_ROWS)):
         raise InputError(f"{path} is empty.")
     position = _header_position(lines)
     first, *below = lines[position:]
@@ -77,30 +77,29 @@ def single_spaced(line: str) -> str:
 
 def find_decimal(layout: Layout) -> str | None:
     """None if it takes a later number to tell, and there is no reason to expect a point."""
-    mark, ambiguous = weigh_marks(cell for cells in layout.sample for cell in cells)
+    mark, ambiguous = infer_decimal_mark(cell for cells in layout.sample for cell in cells)
     in_doubt = layout.separator == ";" or "," in (ambiguous or "")
     return mark or (None if in_doubt else ".")
 
 
-def _find_separator(start: str) -> tuple[str, list[Line]]:
-    """The separator, and the first rows as it splits them."""
-    samples = {separator: _sample(start, separator) for separator in SEPARATORS + " "}
+def _find_separator(start: str) -> str:
+    samples = {mark: _sample(start, mark, 2 * MOST_TITLE_ROWS) for mark in SEPARATORS + " "}
     best = max(SEPARATORS, key=lambda separator: _regularity(samples[separator]))
     # Text has spaces too, so they win only by far, or where the commas are decimal marks.
     rows, spaced_rows = _regularity(samples[best])[0], _regularity(samples[" "])[0]
     cells = (cell for line in samples[" "] for cell in line.cells if best in cell)
-    if spaced_rows > 2 * rows or (spaced_rows >= rows > 0 and all(map(_is_number, cells))):
-        best = " "
-    return best, samples[best]
+    is_spaced = spaced_rows > 2 * rows or (spaced_rows >= rows > 0 and all(map(_is_number, cells)))
+    return " " if is_spaced else best
 
 
-def _sample(start: str, separator: str) -> list[Line]:
+def _sample(start: str, separator: str, rows: int) -> list[Line]:
     lines: list[Line] = []
     cells = 0
-    text = map(single_spaced, io.StringIO(start)) if separator == " " else io.StringIO(start)
+    text = (line[0] for line in re.finditer(r".*\n|.+", start))  # lazily: `start` is long
+    spaced = map(single_spaced, text) if separator == " " else text
     with suppress(csv.Error):
-        filled = (line for line in split_lines(text, separator) if any(line.cells))
-        for line in islice(filled, SAMPLE_ROWS):
+        filled = (line for line in split_lines(spaced, separator) if any(line.cells))
+        for line in islice(filled, rows):
             lines.append(line)
             if (cells := cells + len(line.cells)) > SAMPLE_CELLS and len(lines) > MOST_TITLE_ROWS:
                 break
@@ -109,7 +108,7 @@ def _sample(start: str, separator: str) -> list[Line]:
 
 def _regularity(lines: list[Line]) -> tuple[int, int]:
     """How many rows have the usual number of cells, and that number, if it is more than one."""
-    widths = Counter(len(line.cells) for line in lines[: 2 * MOST_TITLE_ROWS])
+    widths = Counter(len(line.cells) for line in lines)
     return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
 
 

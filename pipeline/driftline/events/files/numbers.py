@@ -41,7 +41,7 @@ def plain_number(text: str, decimal: str) -> str | None:
     return f"{'-' if negative else ''}{whole or 0}{fraction}{parts['exponent'] or ''}"
 
 
-def weigh_marks(cells: Iterable[str]) -> tuple[str | None, str | None]:
+def infer_decimal_mark(cells: Iterable[str]) -> tuple[str | None, str | None]:
     """The decimal mark that the cells show, if any, and a cell that either mark would read."""
     votes, ambiguous = {".": 0, ",": 0}, None
     for cell in cells:

@@ -14,9 +14,7 @@ from numpy.typing import NDArray
 
 from driftline.config import RECORD_KEY, ClientSettings, Events, Labels
 from driftline.events.fields import Selection, role_fields
-from driftline.events.records.complaints import Complaints
 from driftline.events.records.envelopes import Envelopes
-from driftline.events.records.faults import faults
 from driftline.events.records.formats import framed_parser
 from driftline.events.records.framing import (
     VALUE_HEADER,
@@ -29,6 +27,8 @@ from driftline.events.records.keys import KeyReader
 from driftline.events.records.limits import MAX_BYTES, leaves, too_deep, too_large
 from driftline.events.records.outcomes import DeadLetter, RegistryUnavailable, Skipped
 from driftline.events.records.shape import Shape
+from driftline.events.records.validation import invalid_rows
+from driftline.events.records.warnings import InputWarnings
 from driftline.events.rows import Coded, Column, Rows
 from driftline.events.times import parse_times
 from driftline.events.values import as_text
@@ -40,8 +40,8 @@ CLOCK_SKEW_MS = 86_400_000
 _EARLIEST_TIMESTAMP = 10**11
 _SPARE_CELLS = 2**16
 _CELLS_PER_VALUE = 16
-_FIRST_LOOK = 32
-_OF_FRAMING = ("malformed", "wrong_format", "unknown_schema")
+_SHAPE_SAMPLE = 32
+_FRAMING_REASONS = ("malformed", "wrong_format", "unknown_schema")
 
 
 @dataclass
@@ -58,11 +58,12 @@ class Decoded:
 @dataclass
 class _Batch:
     structs: list[Any]
-    """For each record, an instance of the shape: a blank one for a misfit or a dropped record."""
+    """For each record, an instance of the shape: a blank one if it is irregular or dropped."""
     keys: list[bytes | None]
     timestamps: NDArray[np.int64]
     headers: Callable[[int], Headers]
-    misfits: dict[int, dict[str, Any]] = field(default_factory=dict)
+    irregular: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The fields of each record that does not fit the shape, by its position."""
     dropped: list[int] = field(default_factory=list)
     result: Decoded = field(default_factory=Decoded)
 
@@ -71,7 +72,7 @@ class RecordDecoder:
     def __init__(self, source: Events | Labels, registry: ClientSettings) -> None:
         self.needs_keys = RECORD_KEY in (source.id, source.key)
         self.needs_headers = source.format != "json"
-        self.complaints = Complaints(source)
+        self.warnings = InputWarnings(source)
         self._source = source
         self._framed = framed_parser(source.format, registry)
         self._keys = KeyReader(source.topic, self._framed)
@@ -90,29 +91,29 @@ class RecordDecoder:
         """Raises `RegistryUnavailable` if the batch has to be tried again later.
 
         `headers` gives those of the record at a position. Without `needs_headers`, they are
-        only asked for to explain a dead letter.
+        only asked for to explain a dead error.
         """
         batch = _Batch([], keys or [None] * len(values), timestamps, headers)
-        if not self._shape.root.names and (first := values[:_FIRST_LOOK]):
-            # Nothing but `{}` fits an empty shape, so these stay right under the one they teach.
+        if not self._shape.root.names and (first := values[:_SHAPE_SAMPLE]):
+            # Learn a shape from the first records. None fits the empty one, so all are blank.
             self._read(first, batch)
             self._shape.adapt(len(first))
             batch.structs = [self._shape.root.blank] * len(first)
         rest = values[len(batch.structs) :]
         self._read(rest, batch)
         positions = np.delete(np.arange(len(values)), batch.dropped)
-        for part in _split(positions, list(batch.misfits), batch.misfits):
+        for part in _split(positions, list(batch.irregular), batch.irregular):
             self._add_part(part, batch)
         self._shape.adapt(len(rest))
         batch.result.dead.sort()
-        self.complaints.note_dead_letters(batch.result.dead)
+        self.warnings.note_dead_letters(batch.result.dead)
         return batch.result
 
     def _read(self, values: list[bytes | None], batch: _Batch) -> None:
         """Add `values` to the end of the batch."""
         root, start = self._shape.root, len(batch.structs)
         if self._framed is None and self._envelopes.are_absent(root.names):
-            pending: list[int] | range = self._read_usual(values, batch.structs)
+            pending: list[int] | range = self._read_regular(values, batch.structs)
         else:
             batch.structs += [root.blank] * len(values)
             pending = range(start, len(batch.structs))
@@ -138,17 +139,17 @@ class RecordDecoder:
                     structs[position] = convert(row, struct)
                 except msgspec.ValidationError:
                     flat = leaves(row)
-                    batch.misfits[position] = {n: c for n, c in flat.items() if self._wanted(n)}
-                    self._shape.note_misfit(row)
-            except DeadLetter as letter:
-                why = self._explain(letter, value or b"", batch.headers(position))
+                    batch.irregular[position] = {n: c for n, c in flat.items() if self._wanted(n)}
+                    self._shape.note_irregular(row)
+            except DeadLetter as error:
+                why = self._explain(error, value or b"", batch.headers(position))
                 batch.result.dead.append((position, *why))
                 batch.dropped.append(position)
             except Skipped as skip:
                 batch.result.skipped[skip.kind] = batch.result.skipped.get(skip.kind, 0) + 1
                 batch.dropped.append(position)
 
-    def _read_usual(self, values: list[Any], structs: list[Any]) -> list[int]:
+    def _read_regular(self, values: list[Any], structs: list[Any]) -> list[int]:
         """Decode the JSON records that fit the shape, and return the positions of the others."""
         if max(map(len, filter(None, values)), default=0) > MAX_BYTES:
             values = [None if value and len(value) > MAX_BYTES else value for value in values]
@@ -162,27 +163,27 @@ class RecordDecoder:
                 others.append(len(structs))
                 structs.append(self._shape.root.blank)
 
-    def _explain(self, letter: DeadLetter, value: bytes, headers: Headers) -> tuple[str, str]:
+    def _explain(self, error: DeadLetter, value: bytes, headers: Headers) -> tuple[str, str]:
         framing = unexpected_framing(value, headers, is_json=self._framed is None)
-        if framing and letter.reason in _OF_FRAMING:
+        if framing and error.reason in _FRAMING_REASONS:
             return "wrong_format", framing
-        return letter.reason, str(letter)
+        return error.reason, str(error)
 
     def _wanted(self, name: str) -> bool:
         return name in self._features or name in self._roles
 
     def _add_part(self, positions: NDArray[np.intp], batch: _Batch) -> None:
         cells = self._cells(positions, batch)
-        self.complaints.note_cells(cells, len(positions))
+        self.warnings.note_cells(cells, len(positions))
         rows = self._rows(cells, batch.timestamps[positions])
-        sound = np.ones(rows.size, np.bool_)
-        for faulty, reason, message in faults(rows, self._source):
+        valid = np.ones(rows.size, np.bool_)
+        for invalid, reason, message in invalid_rows(rows, self._source):
             batch.result.dead += [
-                (at, reason, message) for at in positions[faulty & sound].tolist()
+                (at, reason, message) for at in positions[invalid & valid].tolist()
             ]
-            sound &= ~faulty
-        if not sound.all():
-            positions, rows = positions[sound], rows.take(np.flatnonzero(sound))
+            valid &= ~invalid
+        if not valid.all():
+            positions, rows = positions[valid], rows.take(np.flatnonzero(valid))
         if rows.size:
             batch.result.parts.append((positions, rows))
 
@@ -191,10 +192,10 @@ class RecordDecoder:
         picked = range(len(positions)) if whole else positions.tolist()
         structs = batch.structs if whole else [batch.structs[i] for i in picked]
         cells = self._shape.root.columns(structs, self._wanted)
-        if batch.misfits:
+        if batch.irregular:
             for row, position in enumerate(picked):
-                if position in batch.misfits:
-                    _fill_row(cells, row, len(picked), batch.misfits[position])
+                if position in batch.irregular:
+                    _fill_row(cells, row, len(picked), batch.irregular[position])
         if self.needs_keys:
             headers = map(batch.headers, picked) if self.needs_headers else repeat(None)
             keys = batch.keys if whole else [batch.keys[i] for i in picked]
@@ -205,16 +206,16 @@ class RecordDecoder:
         source, size = self._source, len(timestamps)
         absent = [None] * size
         names = [name for name in cells if name != RECORD_KEY and name in self._features]
-        rows = Rows(size, {name: _column(cells[name]) for name in names})
+        rows = Rows(size, {name: Column.of(cells[name]) for name in names})
         if source.label is not None:
             labels = Coded.of_labels(cells.get(source.label, absent))
-            rows.labels = Coded(labels.codes, _portable(labels.values))
+            rows.labels = Coded(labels.codes, _storable(labels.values))
         if isinstance(source, Labels):
             rows.label_only = np.ones(size, np.bool_)
             if source.value is not None:
                 rows.labels = Coded(np.zeros(size, np.int32), [source.value])
         if source.id is not None:
-            rows.ids = _portable(cells.get(source.id, absent))
+            rows.ids = _storable(cells.get(source.id, absent))
         if source.key is not None:
             rows.keys = _model_keys(cells.get(source.key, absent))
         rows.times = _event_times(cells.get(source.time) if source.time else None, timestamps)
@@ -222,16 +223,16 @@ class RecordDecoder:
 
 
 def _split(
-    positions: NDArray[np.intp], odd: list[int], misfits: dict[int, dict[str, Any]]
+    positions: NDArray[np.intp], irregular_at: list[int], irregular: dict[int, dict[str, Any]]
 ) -> Iterator[NDArray[np.intp]]:
-    """Halve a batch until the columns for its misfits' fields are not mostly empty."""
-    names = set(chain.from_iterable(misfits[position] for position in odd))
-    values = sum(len(misfits[position]) for position in odd) + len(positions)
+    """Halve a batch until the columns for its irregular records are not mostly empty."""
+    names = set(chain.from_iterable(irregular[position] for position in irregular_at))
+    values = sum(len(irregular[position]) for position in irregular_at) + len(positions)
     if len(names) * len(positions) > _SPARE_CELLS + _CELLS_PER_VALUE * values:
         half = len(positions) // 2
-        cut = bisect_left(odd, int(positions[half]))
-        yield from _split(positions[:half], odd[:cut], misfits)
-        yield from _split(positions[half:], odd[cut:], misfits)
+        cut = bisect_left(irregular_at, int(positions[half]))
+        yield from _split(positions[:half], irregular_at[:cut], irregular)
+        yield from _split(positions[half:], irregular_at[cut:], irregular)
     elif len(positions):
         yield positions
 
@@ -244,25 +245,17 @@ def _fill_row(cells: dict[str, list[Any]], row: int, size: int, flat: dict[str, 
             cells[name][row] = cell
 
 
-def _column(cells: list[Any]) -> Column:
-    """Flags are common in records, and `Column.of` would spell out each cell of them."""
-    if bool in (type(cells[0]), type(cells[-1])) and set(map(type, cells)) <= {bool, type(None)}:
-        flags = Coded.of(cells)
-        return Column(texts=Coded(flags.codes, list(map(as_text, flags.values))))
-    return Column.of(cells)
-
-
-def _portable(cells: list[Any]) -> list[Any]:
+def _storable(cells: list[Any]) -> list[Any]:
     """Ids or labels, with text in place of those that are no scalar of at most 64 bits."""
     types = set(map(type, cells))
     if types <= {str, bool, type(None)} or (
         types == {int} and min(cells) >= -(2**63) and max(cells) < 2**63
     ):
         return cells
-    return [cell if _is_portable(cell) else as_text(cell) for cell in cells]
+    return [cell if _is_storable(cell) else as_text(cell) for cell in cells]
 
 
-def _is_portable(cell: Any) -> bool:
+def _is_storable(cell: Any) -> bool:
     if type(cell) is int:
         return -(2**63) <= cell < 2**63
     return isfinite(cell) if type(cell) is float else type(cell) is not list
@@ -275,7 +268,7 @@ def _model_keys(cells: list[Any]) -> Coded:
 
 
 def _event_times(cells: list[Any] | None, timestamps: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Times that can be believed: a single one far ahead would expire every waiting event."""
+    """Stated times where plausible: a single one far ahead would expire every waiting event."""
     now = time.time_ns() // 1_000_000
     written = np.where(timestamps > now + CLOCK_SKEW_MS, now, np.maximum(timestamps, 0))
     if cells is None:

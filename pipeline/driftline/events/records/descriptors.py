@@ -78,10 +78,10 @@ def _compile(name: str, text: str, imports: list[Any]) -> Any:
                 return FileDescriptorSet.FromString(Path(folder, "compiled").read_bytes()).file[0]
     except (OSError, subprocess.TimeoutExpired) as error:
         raise _cannot_compile(str(error)) from None
-    said = done.stderr.decode(errors="replace").splitlines()
-    if errors := [line for line in said if _SOURCE in line and "warning" not in line.lower()]:
+    output = done.stderr.decode(errors="replace").splitlines()
+    if errors := [line for line in output if _SOURCE in line and "warning" not in line.lower()]:
         raise ValueError(errors[0].replace(_SOURCE, name))
-    raise _cannot_compile(said[-1] if said else f"exit status {done.returncode}")
+    raise _cannot_compile(output[-1] if output else f"exit status {done.returncode}")
 
 
 def _cannot_compile(cause: str) -> ConfigError:

@@ -17,10 +17,10 @@ _CONNECT_FIELDS = frozenset({"schema", "payload"})
 _CHANGES = ("c", "r", "u")
 _REMOVALS = ("d", "t")
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){0,5}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=|)")
-_MOST_SUSPECTS = 1024
+_MOST_TRACKED_FIELDS = 1024
 _THREE_BYTES = re.compile(r"[A-Za-z0-9+/]{4}")
 _WORD = re.compile(r"[A-Z\d+/]+|[a-z]?[A-Z]?[a-z\d+/]+")  # VISA, visa, Visa, iPad
-_SCRAMBLED_VALUES = 4
+_MIXED_CASE_VALUES = 4
 _LARGEST_SCALE = 38
 
 
@@ -37,16 +37,16 @@ class Envelopes:
         self._kind = envelope_of(source)
         self._schemaless = source.format in ("json", "json-schema")
         self._decimals = {name for name, kind in self._types.items() if kind == "numeric"}
-        self._scrambled: dict[str, set[str] | None] = {}
-        """By field, its values in jumbled case. None once it has proved to be text."""
+        self._mixed_case: dict[str, set[str] | None] = {}
+        """By field, its values in mixed case. None once it has proved to be text."""
 
     def are_absent(self, names: frozenset[str]) -> bool:
-        """Whether every record made of these fields is its own row."""
+        """Whether a record with only these fields cannot be an envelope."""
         return self._kind == "none" or (self._kind == "auto" and MARKERS.isdisjoint(names))
 
     def open(self, record: Any) -> dict[str, Any]:
         if type(record) is not dict:
-            raise _no_object(record)
+            raise _not_an_object(record)
         if self._kind == "none" or (self._kind == "auto" and MARKERS.isdisjoint(record)):
             return record
         row, schema = record, None
@@ -55,13 +55,13 @@ class Envelopes:
             if row is None:
                 raise Skipped("tombstone")
             if type(row) is not dict:
-                raise _no_object(row)
+                raise _not_an_object(row)
         if is_debezium(row):
             if row["op"] in _REMOVALS:
                 raise Skipped("delete")
             row, schema = _row_after(row), _field_schemas(schema).get("after")
             if schema is None and self._schemaless:
-                self._refuse_hidden_decimals(row)
+                self._refuse_base64_decimals(row)
         elif self._kind == "debezium":
             raise DeadLetter(
                 "envelope",
@@ -73,17 +73,17 @@ class Envelopes:
         _read_decimals(row, schema)
         return row
 
-    def _refuse_hidden_decimals(self, row: dict[str, Any]) -> None:
+    def _refuse_base64_decimals(self, row: dict[str, Any]) -> None:
         """Without its schema a decimal has no scale, and would pass for a category."""
         for name, cell in row.items():
             if type(cell) is not str or not (
-                cell.endswith("=") or name in self._decimals or self._is_scrambled(name, cell)
+                cell.endswith("=") or name in self._decimals or self._is_unpadded_base64(name, cell)
             ):
                 continue
             used = name in self._features and self._types.get(name) != "categorical"
             if used and cell and _BASE64.fullmatch(cell) and as_number(cell) is None:
                 # A third of all lengths need no padding, so remember the field.
-                if len(self._decimals) < _MOST_SUSPECTS:
+                if len(self._decimals) < _MOST_TRACKED_FIELDS:
                     self._decimals.add(name)
                 raise DeadLetter(
                     "decimal",
@@ -92,21 +92,21 @@ class Envelopes:
                     "exclude the field. If it is text, declare it categorical in events.types.",
                 )
 
-    def _is_scrambled(self, name: str, cell: str) -> bool:
+    def _is_unpadded_base64(self, name: str, cell: str) -> bool:
         """Amounts from 327.68 to 83,886.07 have no padding, and one alone may be a word: `Visa`.
 
-        A field that only ever holds four characters, often in jumbled case, holds no words.
+        A field that only ever holds four characters, often in mixed case, is not text.
         """
-        if name not in self._scrambled and len(self._scrambled) < _MOST_SUSPECTS:
-            self._scrambled[name] = set()
-        if (values := self._scrambled.get(name)) is None:
+        if name not in self._mixed_case and len(self._mixed_case) < _MOST_TRACKED_FIELDS:
+            self._mixed_case[name] = set()
+        if (values := self._mixed_case.get(name)) is None:
             return False
         if not _THREE_BYTES.fullmatch(cell):
-            self._scrambled[name] = None
+            self._mixed_case[name] = None
             return False
-        if len(values) < _SCRAMBLED_VALUES and not _WORD.fullmatch(cell):
+        if len(values) < _MIXED_CASE_VALUES and not _WORD.fullmatch(cell):
             values.add(cell)
-        return len(values) == _SCRAMBLED_VALUES
+        return len(values) == _MIXED_CASE_VALUES
 
 
 def is_connect(record: dict[str, Any]) -> bool:
@@ -173,7 +173,7 @@ def _decimal(name: str, text: str, parameters: Any) -> int | float:
         ) from None
 
 
-def _no_object(value: Any) -> Exception:
+def _not_an_object(value: Any) -> Exception:
     if value is None:
         return DeadLetter("not_an_object", "The record is null. Publish one object a record.")
     kind = {list: "an array", str: "a string", bool: "a boolean"}.get(type(value), "a number")

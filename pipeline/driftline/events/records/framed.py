@@ -14,10 +14,10 @@ from driftline.events.records.outcomes import DeadLetter
 from driftline.events.records.registry import Registry, format_of
 
 Reader = Callable[[bytes], Any]
-"""The bytes after a record's frame, to JSON's kinds of value."""
+"""Decodes the bytes after a record's frame to JSON types."""
 
-_REMEMBERED = 1000
-_ASK_AGAIN_SECONDS = 5
+_CACHE_SIZE = 1000
+_RETRY_SECONDS = 5
 
 
 class FramedParser(ABC):
@@ -30,7 +30,7 @@ class FramedParser(ABC):
     def __init__(self, settings: ClientSettings) -> None:
         self.registry = Registry(settings)
         self._readers: dict[bytes, Reader] = {}
-        self._refusals: dict[bytes, tuple[float, DeadLetter]] = {}
+        self._failures: dict[bytes, tuple[float, DeadLetter]] = {}
 
     @abstractmethod
     def reader(self, schema: Schema) -> Reader: ...
@@ -66,15 +66,15 @@ class FramedParser(ABC):
         )
 
     def _look_up(self, frame: bytes) -> Reader:
-        if (refusal := self._refusals.get(frame)) and refusal[0] > time.monotonic():
-            raise refusal[1].with_traceback(None)
-        for cache in self._readers, self._refusals:
-            if len(cache) >= _REMEMBERED:
+        if (failure := self._failures.get(frame)) and failure[0] > time.monotonic():
+            raise failure[1].with_traceback(None)
+        for cache in self._readers, self._failures:
+            if len(cache) >= _CACHE_SIZE:
                 cache.clear()
         try:
             self._readers[frame] = self._prepare(frame)
-        except DeadLetter as letter:
-            self._refusals[frame] = time.monotonic() + _ASK_AGAIN_SECONDS, letter
+        except DeadLetter as error:
+            self._failures[frame] = time.monotonic() + _RETRY_SECONDS, error
             raise
         return self._readers[frame]
 

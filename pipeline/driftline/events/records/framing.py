@@ -40,7 +40,7 @@ def frame_in(header: bytes) -> bytes:
     size = _FRAME_SIZES.get(header[:1])
     if size is None or len(header) < size:
         raise DeadLetter(
-            "malformed", "The record's schema header holds no id or GUID. Mend its producer."
+            "malformed", "The record's schema header holds no id or GUID. Fix its producer."
         )
     return header[:size]
 
@@ -50,15 +50,15 @@ def schema_id(frame: bytes) -> int | UUID:
 
 
 def unexpected_framing(payload: bytes, headers: Headers, is_json: bool) -> str | None:
-    """What to say of a record that could not be read, if its framing explains that."""
+    """The message for an unreadable record, if its framing is the cause."""
     if find_header(headers, VALUE_HEADER) is not None:
-        said = "The record has a Schema Registry id in a header, but the topic is read as JSON."
-        return f"{said} {_FORMATS}" if is_json else None
+        problem = "The record has a Schema Registry id in a header, but the topic is read as JSON."
+        return f"{problem} {_FORMATS}" if is_json else None
     if any(find_header(headers, name) for name in _APICURIO_HEADERS):
         return _apicurio("schema id in a header")
     if is_framed(payload):
-        said = "The record has Schema Registry framing, but the topic is read as JSON."
-        return f"{said} {_FORMATS}" if is_json else None
+        problem = "The record has Schema Registry framing, but the topic is read as JSON."
+        return f"{problem} {_FORMATS}" if is_json else None
     if len(payload) >= _APICURIO_FRAME and payload.startswith(_NO_ID):
         return _apicurio("8-byte schema id") if any(payload[:_APICURIO_FRAME]) else None
     if len(payload) >= _GLUE_FRAME and payload.startswith(_GLUE_STARTS):

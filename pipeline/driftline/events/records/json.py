@@ -19,7 +19,7 @@ def parse_json(payload: bytes) -> Any:
         raise too_deep() from None
     except ValueError as error:
         raise DeadLetter(
-            "malformed", f"The record is not JSON in UTF-8 ({error}). Mend its producer."
+            "malformed", f"The record is not JSON in UTF-8 ({error}). Fix its producer."
         ) from None
 
 

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from driftline.events.records.framed import FramedParser
 
 _LONG = 8
-_INTEGER_SIZES = (4, _LONG)
+_INTEGER_SIZES = (4, _LONG)  # of Java's Integer and Long serializers
 _MOST_UNKNOWN_IDS = 3
-_FRAMED_KEYS_AS_PROOF = 100
+_ENOUGH_FRAMED_KEYS = 100
 
 
 class KeyReader:
@@ -42,9 +42,7 @@ class KeyReader:
                 return _only_value(self._read_framed(self._parser, key))
         except (DeadLetter, RecursionError):
             pass
-        if (
-            key and key[0] == 0 and len(key) in _INTEGER_SIZES
-        ):  # Java's Integer and Long serializers
+        if key and key[0] == 0 and len(key) in _INTEGER_SIZES:
             return int.from_bytes(key)
         try:
             return key.decode() or None
@@ -67,8 +65,8 @@ class KeyReader:
         """Stops asking the registry once the keys have proved to name no schemas."""
         try:
             value = parser.parse(key)
-        except DeadLetter as letter:
-            if letter.reason == "unknown_schema" and self._framed_keys < _FRAMED_KEYS_AS_PROOF:
+        except DeadLetter as error:
+            if error.reason == "unknown_schema" and self._framed_keys < _ENOUGH_FRAMED_KEYS:
                 self._unknown.add(key[:ID_FRAME])
                 self._may_be_framed = len(self._unknown) < _MOST_UNKNOWN_IDS + self._framed_keys
             raise

@@ -28,7 +28,7 @@ class DeadLetter(Exception):  # noqa: N818
 
 
 class Skipped(Exception):  # noqa: N818
-    """The record is sound, and is no event."""
+    """The record is valid, but is not an event."""
 
     def __init__(self, kind: Literal["tombstone", "delete"]) -> None:
         super().__init__(kind)

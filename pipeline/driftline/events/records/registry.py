@@ -13,7 +13,7 @@ from driftline.events.records.outcomes import DeadLetter, RegistryUnavailable
 
 FORMATS: dict[str, Format] = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json-schema"}
 
-# The client would otherwise wait for ever. Trying again is the caller's business.
+# The client would otherwise wait for ever. The caller retries.
 _DEFAULTS: ClientSettings = {"timeout": 5, "max.retries": 0}
 _LAST_ID = 2**31 - 1
 
@@ -40,7 +40,7 @@ class Registry:
             problem = str(error)
             if problem.startswith("Invalid url"):  # it would repeat a password in the URL
                 problem = "url must start with http:// or https://"
-            raise ConfigError(f"registry: {problem}. Mend the setting or its file.") from None
+            raise ConfigError(f"registry: {problem}. Fix the setting or its file.") from None
 
     def schema(self, id_: int | UUID, form: str | None = None) -> Schema:
         """The schema with which a record was written."""
@@ -48,7 +48,7 @@ class Registry:
         if isinstance(id_, UUID):
             schema = self._by_guid(id_, form)
         elif 0 < id_ <= _LAST_ID:
-            schema = _ask(self.client.get_schema, id_, None, form)
+            schema = _request(self.client.get_schema, id_, None, form)
         if schema is None:
             raise DeadLetter(
                 "unknown_schema",
@@ -58,13 +58,15 @@ class Registry:
         return schema
 
     def references(self, schema: Schema, form: str | None = None) -> dict[str, str]:
-        """The text of every schema that `schema` draws on, by name, each after its own sources."""
+        """The text of every schema that `schema` refers to, by name, in dependency order."""
         found: dict[str, str] = {}
 
         def visit(user: Schema) -> None:
             for source in user.references or ():
                 if (name := str(source.name)) not in found:
-                    used = _ask(self.client.get_version, source.subject, source.version, True, form)
+                    used = _request(
+                        self.client.get_version, source.subject, source.version, True, form
+                    )
                     if used is None:
                         raise LookupError(f"no version {source.version} of {source.subject}")
                     visit(used.schema)
@@ -74,9 +76,9 @@ class Registry:
         return found
 
     def has_subject(self, subject: str) -> bool | None:
-        """None if these credentials may not know."""
+        """None if these credentials are not allowed to ask."""
         try:
-            return _ask(self.client.get_versions, subject) is not None
+            return _request(self.client.get_versions, subject) is not None
         except _HttpError as error:
             if error.status == 403:
                 return None
@@ -84,19 +86,19 @@ class Registry:
 
     def _by_guid(self, guid: UUID, form: str | None) -> Any:
         try:
-            return _ask(self.client.get_schema_by_guid, str(guid), form)
+            return _request(self.client.get_schema_by_guid, str(guid), form)
         except _HttpError as error:
             if error.status != 404:
                 raise
         # A registry from before GUIDs lacks the path. It is up if it answers for an id.
-        _ask(self.client.get_schema, _LAST_ID)
+        _request(self.client.get_schema, _LAST_ID)
         return None
 
 
-def _ask(request: Callable[..., Any], *arguments: Any) -> Any:
+def _request(call: Callable[..., Any], *arguments: Any) -> Any:
     """None if the registry has no such thing."""
     try:
-        return request(*arguments)
+        return call(*arguments)
     except SchemaRegistryError as error:
         # A proxy or a wrong path gives a 404 too, but not one of the registry's 404xx codes.
         if isinstance(error.error_code, int) and error.error_code // 100 == 404:

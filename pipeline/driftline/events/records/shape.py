@@ -20,14 +20,14 @@ Path = tuple[str, ...]
 _Scalar = bool | int | float | str | None
 _Leaf = _Scalar | list[_Scalar | list[_Scalar] | dict[str, _Scalar]]
 _DEEPEST = MAX_DEPTH - 2  # a leaf can hold two more levels
-_UNFIT_NAME = re.compile(r'["\\\x00-\x1f]')  # msgspec refuses these in a Struct's field names
+_UNSUPPORTED_NAME = re.compile(r'["\\\x00-\x1f]')  # msgspec refuses these in a Struct's field names
 _SAMPLE = 64
 _FIRST_WAIT = 16
 _LONGEST_WAIT = 16_384
-_WORTH_A_SLOT = 0.02
-"""A slot costs every record a little, so a field needs this share of them to get one."""
-_LIFE_IN_RECORDS = 500_000
-_LIFE_IN_CELLS = 40_000_000
+_MIN_FIELD_SHARE = 0.02
+"""Each field of the shape slows every record, so it must be in this share of them."""
+_RESET_AFTER_RECORDS = 500_000
+_RESET_AFTER_CELLS = 40_000_000
 
 
 class Node:
@@ -46,15 +46,15 @@ class Node:
             if (path := prefix + name) in taken:  # {"a.b": 1} beside {"a": {"b": 2}}
                 continue
             taken.add(path)
-            slot = f"f{len(fields)}"
-            names[slot] = name
+            attribute = f"f{len(fields)}"
+            names[attribute] = name
             if inner:
                 child = Node(inner, f"{path}.", taken)
                 self.children.append((child, len(fields)))
-                fields.append((slot, child.struct | None, None))
+                fields.append((attribute, child.struct | None, None))
             else:
                 self.leaves.append((path, len(fields)))
-                fields.append((slot, _Leaf, None))
+                fields.append((attribute, _Leaf, None))
         self.struct: Any = msgspec.defstruct(
             "Record", fields, rename=names, forbid_unknown_fields=True, gc=False, eq=False
         )
@@ -76,38 +76,38 @@ class Node:
 
 
 class Shape:
-    """Follows the records that do not fit, and takes up the fields that are common among them."""
+    """Samples the irregular records, which do not fit, and adds their common fields."""
 
     def __init__(self) -> None:
-        self._forget()
+        self._reset()
 
-    def note_misfit(self, row: dict[str, Any]) -> None:
-        self._misfits += 1
-        if self._wait - _SAMPLE < self._misfits <= self._wait:
+    def note_irregular(self, row: dict[str, Any]) -> None:
+        self._irregular += 1
+        if self._wait - _SAMPLE < self._irregular <= self._wait:
             self._seen.update(_paths(row, ()))
 
     def adapt(self, records: int) -> None:
         """Call after each batch, with its size."""
         self._age += records
-        self._watched += records
-        if self._age > _LIFE_IN_RECORDS or self._age * len(self._paths) > _LIFE_IN_CELLS:
-            self._forget()  # or fields that have gone would cost time for ever
-        elif self._misfits >= self._wait:
-            weight = self._misfits / self._watched / min(self._wait, _SAMPLE)
-            common = [p for p, n in self._seen.items() if n > 1 and n * weight >= _WORTH_A_SLOT]
+        self._window_records += records
+        if self._age > _RESET_AFTER_RECORDS or self._age * len(self._paths) > _RESET_AFTER_CELLS:
+            self._reset()  # drops the fields that no longer arrive
+        elif self._irregular >= self._wait:
+            weight = self._irregular / self._window_records / min(self._wait, _SAMPLE)
+            common = [p for p, n in self._seen.items() if n > 1 and n * weight >= _MIN_FIELD_SHARE]
             paths = list(dict.fromkeys(self._paths + common))
             if len(paths) > len(self._paths):
                 self._compile(paths if len(paths) <= MAX_FIELDS else common[:MAX_FIELDS])
             # Waiting longer each time keeps records that never fit from costing a rebuild each.
-            self._watch(min(2 * self._wait, _LONGEST_WAIT))
+            self._start_window(min(2 * self._wait, _LONGEST_WAIT))
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._age = 0
-        self._watch(_FIRST_WAIT)
+        self._start_window(_FIRST_WAIT)
         self._compile([])
 
-    def _watch(self, misfits: int) -> None:
-        self._wait, self._misfits, self._watched = misfits, 0, 0
+    def _start_window(self, irregular: int) -> None:
+        self._wait, self._irregular, self._window_records = irregular, 0, 0
         self._seen: Counter[Path] = Counter()
 
     def _compile(self, paths: list[Path]) -> None:
@@ -119,7 +119,7 @@ class Shape:
 def _paths(row: dict[str, Any], parent: Path) -> Iterator[Path]:
     for name, cell in row.items():
         path = (*parent, name)
-        if _UNFIT_NAME.search(name) or len(".".join(path)) > MAX_NAME:
+        if _UNSUPPORTED_NAME.search(name) or len(".".join(path)) > MAX_NAME:
             continue
         if type(cell) is not dict:
             yield path

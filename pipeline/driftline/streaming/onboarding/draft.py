@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from driftline.config import RECORD_KEY, Label
 from driftline.errors import ConfigError, InputError
@@ -52,7 +53,7 @@ class _Draft:
     def __init__(self, request: Request, events: Survey, labels: Survey | None) -> None:
         self._request, self._events, self._labels = request, events, labels
         self._key = events.field(request.key, "--key") if request.key else None
-        self._label = request.label or (_evident_label(labels) if labels else None)
+        self._label = request.label or (_guess_label(labels) if labels else None)
         self._classes = self._find_classes()
         ids = [events.field(request.id, "--id")] if request.id else events.ids()
         self._id = ids[0] if ids else None
@@ -63,7 +64,7 @@ class _Draft:
                     f"No field of {events.topic} looks like an id, by which to join labels. "
                     f"Name one with --id, or give --id {RECORD_KEY}."
                 )
-            self._id, self._join = _join(events.topic, ids, labels)
+            self._id, self._labels_id = _id_pair(events.topic, ids, labels)
             if labels.time() is None:
                 self._time = None  # deadlines compare the two topics' times: keep to one clock
 
@@ -137,7 +138,7 @@ class _Draft:
     def _labels_section(self, labels: Survey) -> Iterator[str]:
         yield from ("", "[labels]")
         yield from _source(labels)
-        yield setting("id", *self._join)
+        yield setting("id", *self._labels_id)
         if self._time and (time := labels.time()):
             yield setting("time", time.name)
         if self._key and labels.sample.size:
@@ -179,7 +180,7 @@ def _source(survey: Survey) -> Iterator[str]:
         yield comment(survey.sample.main_problem())
 
 
-def _join(topic: str, ids: list[Field], labels: Survey) -> tuple[Field, tuple[str, str]]:
+def _id_pair(topic: str, ids: list[Field], labels: Survey) -> tuple[Field, tuple[str, str]]:
     """The events' id, and the labels' field that points to it, with a note on how sure that is."""
     others = [f for f in (*labels.nameable(), labels.record_key) if f.values]
     if not others:
@@ -187,20 +188,20 @@ def _join(topic: str, ids: list[Field], labels: Survey) -> tuple[Field, tuple[st
     own_ids = [field.name for field in labels.ids()]
 
     def evidence(pair: tuple[Field, Field]) -> tuple[bool, int, bool, bool, bool]:
-        ours, theirs = pair
-        shared = len(ours.distinct & theirs.distinct) if theirs.name in own_ids else 0
-        alike = _stem(ours.name) == _stem(theirs.name)
+        event, label = pair
+        shared = len(event.distinct & label.distinct) if label.name in own_ids else 0
+        alike = _normalised(event.name) == _normalised(label.name)
         # A chargeback's `payment_id` is its event's id, and its `id` is its own.
-        points = theirs.is_named_as_id and any(word in topic.lower() for word in theirs.words[:-1])
-        return points and shared > 0, shared, points, alike, theirs.name in own_ids
+        points = label.is_named_as_id and any(word in topic.lower() for word in label.words[:-1])
+        return points and shared > 0, shared, points, alike, label.name in own_ids
 
-    ours, theirs = max(((ours, theirs) for ours in ids for theirs in others), key=evidence)
-    if shared := len(ours.distinct & theirs.distinct):
-        return ours, (theirs.name, f"{shared:,} sampled labels have the id of a sampled event")
-    return ours, (theirs.name, "a guess, as the samples share no id: `check` looks further back")
+    event, label = max(product(ids, others), key=evidence)
+    if shared := len(event.distinct & label.distinct):
+        return event, (label.name, f"{shared:,} sampled labels have the id of a sampled event")
+    return event, (label.name, "a guess, as the samples share no id: `check` looks further back")
 
 
-def _evident_label(labels: Survey) -> str | None:
+def _guess_label(labels: Survey) -> str | None:
     """A field called `label`, or else the topic's only yes-or-no field."""
     if "label" in labels.fields:
         return "label"
@@ -208,7 +209,7 @@ def _evident_label(labels: Survey) -> str | None:
     return flags[0] if len(flags) == 1 else None
 
 
-def _stem(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower()
 
 

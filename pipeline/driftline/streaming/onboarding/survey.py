@@ -1,4 +1,4 @@
-"""A first look at a topic, for which there is no config yet."""
+"""A sample of a topic that has no config yet: its format, fields, ids and time."""
 
 from collections import Counter
 
@@ -59,11 +59,15 @@ class Survey:
 
     def ids(self) -> list[Field]:
         """What could identify a record, likeliest first."""
-        fit = [f for f in self.nameable() if f.is_complete and f.is_unique and f.id_likeness()]
-        fit = [f for f in fit if f.is_named_as_id or not f.is_time_like(self.written)]
+        candidates = [
+            f for f in self.nameable() if f.is_complete and f.is_unique and f.id_likeness()
+        ]
+        candidates = [f for f in candidates if f.is_named_as_id or not f.is_time_like(self.written)]
         if (key := self.record_key).values and key.is_complete and key.is_unique:
-            fit.append(key)
-        return sorted(fit, key=lambda f: (f.name != "id", not f.is_named_as_id, -len(f.distinct)))
+            candidates.append(key)
+        return sorted(
+            candidates, key=lambda f: (f.name != "id", not f.is_named_as_id, -len(f.distinct))
+        )
 
     def time(self) -> Field | None:
         timed = (f for f in self.nameable() if f.is_time_like(self.written))
@@ -92,8 +96,8 @@ def _format(topic: str, records: list[Message], settings: ClientSettings) -> For
     ((frame, _),) = framed.most_common(1)
     try:
         return format_of(Registry(settings).schema(schema_id(frame)))
-    except DeadLetter as letter:
-        raise InputError(f"{topic}: {letter}") from None
+    except DeadLetter as error:
+        raise InputError(f"{topic}: {error}") from None
 
 
 def _frame(value: bytes, headers: Headers) -> bytes | None:

@@ -1,4 +1,4 @@
-"""What a worker's log says of its input: named fields that never come, and dead letters."""
+"""A worker's warnings about its input: configured fields that never arrive, and dead letters."""
 
 import logging
 from collections.abc import Mapping
@@ -10,10 +10,10 @@ from driftline.events.times import NO_TIME, parse_times
 from driftline.events.values import printable
 
 logger = logging.getLogger(__name__)
-logger.addHandler(logging.NullHandler())  # commands that set up no log have their own words
+logger.addHandler(logging.NullHandler())  # commands that set up no log report these themselves
 
 _FIRST_WARNING = 20
-_WITHOUT = {
+_CONSEQUENCES = {
     "label": "nothing is learned",
     "id": "no event has an id",
     "time": "the records' timestamps are used",
@@ -21,13 +21,13 @@ _WITHOUT = {
 }
 
 
-class Complaints:
-    """A field that is still absent is named again after ten times as many records."""
+class InputWarnings:
+    """A field that is still absent is reported again after ten times as many records."""
 
     def __init__(self, source: Events | Labels) -> None:
         self._topic = source.topic
         self._section = "events" if isinstance(source, Events) else "labels"
-        named = {role: getattr(source, role) for role in _WITHOUT}
+        named = {role: getattr(source, role) for role in _CONSEQUENCES}
         self.absent: dict[str, str] = {role: name for role, name in named.items() if name}
         """By role, the fields that no record has had a value for."""
         self._records, self._next = 0, _FIRST_WARNING
@@ -42,7 +42,7 @@ class Complaints:
                         "%s.time: %r is neither an epoch number nor ISO 8601 text, so %s.",
                         self._section,
                         name,
-                        _WITHOUT[role],
+                        _CONSEQUENCES[role],
                     )
         self._records += records
         if self._records < self._next:
@@ -53,7 +53,7 @@ class Complaints:
             logger.warning(
                 printable(
                     f"{self._section}.{role}: none of {self._records:,} records of {self._topic} "
-                    f"has {name!r}, so {_WITHOUT[role]}. "
+                    f"has {name!r}, so {_CONSEQUENCES[role]}. "
                     + (suggest(name, others) if others else "Run `driftline check`.")
                 )
             )

@@ -13,21 +13,21 @@ from driftline.events.rows import Rows
 from driftline.events.values import class_name
 
 
-def faults(rows: Rows, source: Source) -> Iterator[tuple[NDArray[np.bool_], Reason, str]]:
-    """Which rows have each fault, and what their dead letters say."""
-    for role, faulty in _overlong(rows):
+def invalid_rows(rows: Rows, source: Source) -> Iterator[tuple[NDArray[np.bool_], Reason, str]]:
+    """For each check, the rows that fail it, and the reason and message of their dead letters."""
+    for role, invalid in _too_long(rows):
         message = f"The record's {role} is longer than {MAX_ID:,} characters. Use a shorter one."
-        yield faulty, "too_large", message
+        yield invalid, "too_large", message
     if isinstance(source, Labels):
-        for role, faulty in _lacking(rows):
+        for role, invalid in _missing_roles(rows):
             message = (
                 f"The label record has nothing in {getattr(source, role)!r}. "
                 f"Set labels.{role} to the field that holds its {role}."
             )
-            yield faulty, "incomplete_label", message
+            yield invalid, "incomplete_label", message
 
 
-def _overlong(rows: Rows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+def _too_long(rows: Rows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     # length_hint is len for text, and 0 for numbers and None.
     if rows.ids and max(map(length_hint, rows.ids)) > MAX_ID:
         yield "id", np.array([length_hint(id_) > MAX_ID for id_ in rows.ids])
@@ -36,7 +36,7 @@ def _overlong(rows: Rows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         yield "key", rows.keys.lookup(long, False, np.bool_)
 
 
-def _lacking(rows: Rows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+def _missing_roles(rows: Rows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
     if rows.ids:
         yield "id", np.array([id_ is None for id_ in rows.ids])
     if rows.labels:

@@ -117,10 +117,7 @@ def _note_recall(model: FloraState, place: int) -> None:
 @inlined
 def _new_place(model: FloraState) -> int:
     """An empty place, or that of the context which has gone unused for longest."""
-    contexts, place = model.contexts, 0
-    for other in range(len(contexts.numbers)):
-        if contexts.last_used[other] < contexts.last_used[place]:
-            place = other
+    contexts, place = model.contexts, int(model.contexts.last_used.argmin())
     contexts.issued += 1
     contexts.numbers[place] = contexts.issued
     return place

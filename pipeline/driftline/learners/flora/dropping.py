@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftline.kernels.arrays import I64, Flags
+from driftline.learners.flora.bits import shared
 from driftline.learners.flora.contexts import signature
 from driftline.learners.flora.items import FIRST_CONTEXT_BLOCK, FREE, find_cover, remove
 from driftline.learners.flora.sets import review, review_as_published
@@ -47,4 +48,4 @@ def _shorten(model: FloraState, row: int, stays: Flags, published: bool) -> None
 
 def _count_covered(model: FloraState, row: int) -> int:
     find_cover(model.items, row, model.window, model.cover)
-    return int(np.bitwise_count(model.cover).sum())
+    return shared(model.cover, model.window.live)

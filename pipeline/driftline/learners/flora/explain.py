@@ -5,6 +5,7 @@ import numpy as np
 from driftline.drift.explanation import Explanation, Rule
 from driftline.events.schema import Schema
 from driftline.events.values import as_text
+from driftline.learners.flora.bits import shared
 from driftline.learners.flora.items import ACCEPTED, FIRST_CONTEXT_BLOCK, POTENTIAL, Items
 from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.window import CEILING, FLOOR
@@ -84,11 +85,9 @@ def _wording(model: FloraState, schema: Schema) -> Wording:
 def _rule(model: FloraState, item: int, wording: Wording) -> Rule:
     items, window = model.items, model.window
     label, cover = items.label.item(item), items.cover[item]
-    matches = int.from_bytes((cover & window.live).tobytes()).bit_count()
-    hits = int.from_bytes((cover & window.of_class[label]).tobytes()).bit_count()
-    return _literals(items, item, wording).rule(
-        label, matches / window.size, hits / max(matches, 1)
-    )
+    hits, matches = shared(cover, window.of_class[label]), shared(cover, window.live)
+    coverage, accuracy = matches / window.size, hits / max(matches, 1)
+    return _literals(items, item, wording).rule(label, coverage, accuracy)
 
 
 def _literals(items: Items, row: int, wording: Wording) -> Conjunction:

@@ -35,10 +35,7 @@ def recent_accuracy(heuristic: WindowHeuristic, ago: int) -> float:
 
 @inlined
 def latest_mistakes(heuristic: WindowHeuristic, periods: int) -> int:
-    total = 0
-    for period in range(periods):
-        total += heuristic.mistakes[period]
-    return total
+    return int(heuristic.mistakes[:periods].sum())
 
 
 @kernel

@@ -99,9 +99,8 @@ class Flora(Learner[FloraState]):
         state.candidates = min(8 + features // 4, 40)
         state.example, state.matched = np.zeros(features, np.float32), np.zeros(words, np.uint64)
         state.proba, state.bias = np.zeros(classes), grown(state.bias, classes)
-        state.class_totals = grown(state.class_totals, classes)
-        state.rate_low = grown(state.rate_low, classes)
-        state.rate_high = grown(state.rate_high, classes)
+        for name in "class_totals", "rate_low", "rate_high":
+            setattr(state, name, grown(getattr(state, name), classes))
         if places := len(contexts.numbers):
             contexts.biases = grown(contexts.biases, (places, classes))
             contexts.votes = np.zeros((WORD, classes), np.float32)

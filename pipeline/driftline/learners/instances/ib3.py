@@ -70,11 +70,10 @@ def _random_case(state: Ib3State) -> int:
 
 @inlined
 def _count_class(state: Ib3State, y: int) -> None:
-    counts, limit, total = state.class_counts, state.frequency_limit, 0.0
+    counts, limit = state.class_counts, state.frequency_limit
     floor = (1 - limit) / max(len(counts) - 1, 1)
     counts[y] += 1
-    for count in counts:
-        total += count
+    total = counts.sum()
     for label in range(len(counts)):
         high = wilson(counts[label], total, state.accept_z)[1]
         low = wilson(counts[label], total, state.drop_z)[0]

@@ -60,12 +60,10 @@ def grow_repository(repository: Repository, width: int, classes: int) -> None:
 
 @inlined
 def _entry_for(repository: Repository, number: int) -> int:
-    oldest = 0
     for entry in range(len(repository.numbers)):
         if repository.numbers[entry] == number:
             return entry
-        oldest = entry if repository.left_at[entry] < repository.left_at[oldest] else oldest
-    return oldest
+    return int(repository.left_at.argmin())
 
 
 @inlined

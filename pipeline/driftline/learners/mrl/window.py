@@ -91,8 +91,7 @@ def admit(window: MrlWindow, x: F64, y: int, arrival: int) -> None:
 
 @inlined
 def neighbour_label(window: MrlWindow, i: int) -> int:
-    label: int = window.examples.labels[np.uint32(window.examples.nearest[i])]
-    return label
+    return int(window.examples.labels[np.uint32(window.examples.nearest[i])])
 
 
 @inlined
@@ -125,9 +124,7 @@ def vote(window: MrlWindow, scaler: Scaler, x: F64, now: int) -> None:
         distances[i] = np.sqrt((distances[i] - first) * scale)
         ages[i] /= ages[i] + middle
         votes[i] = _fade(sharpness * distances[i] + recency * ages[i])
-    vote_sum = np.float32(0)
-    for i in range(found):
-        vote_sum += votes[i]
+    vote_sum = votes[:found].sum()
     window.proba.fill(0)
     for i in range(found):
         votes[i] /= vote_sum

@@ -54,7 +54,7 @@ def test_the_page_tells_the_story_and_users_text_stays_text(browser, tmp_path):
     assert "country = FR" in after
     counts = [int(cell.replace(",", "")) for cell in texts(".confusion td")]
     assert sum(counts) == 11_999
-    assert (counts[0] + counts[4]) / 12_000 == result["learners"]["flora4"]["accuracy"]
+    assert (counts[0] + counts[4]) / 11_999 == result["learners"]["flora4"]["accuracy"]
     marker = browser.find_element("css selector", "circle.feature")
     marker.click()
     assert "<script> median rose" in texts("tr:target")[0]

@@ -47,4 +47,4 @@ def test_aodcs_suffers_less_from_noise_than_local_accuracy_on_agrawal():
 
 @pytest.fixture(scope="module")
 def drifting():
-    return abrupt_drift().figures
+    return abrupt_drift(runs=80).figures

@@ -36,6 +36,8 @@ from driftline.learners.steps import LATE, LEARN, PREDICT
 _PROCESS_NOISE = 3e-4
 _LATE_WEIGHT, _LATE_PROCESS_NOISE = 0.4, 1e-5
 """Late labels come in runs of similar errors. Following those would fit a moment that is over."""
+_MATURE = 1000
+"""After so many labels the experts change slowly, so their votes count however long the delay."""
 _MEMO_HEADER, _EXACT = 3, 2**24
 """The number of classes, and of labels learned in two parts that float32 holds. Votes follow."""
 _EXPERT_COUNT = len(EXPERTS)
@@ -74,10 +76,11 @@ def _learn_from_memo(state: AutoState, memo: F32, y: int) -> None:
     for c in range(len(votes)):
         store(votes, c * LANES, splat(0))
         copy_into(votes[c], memo[_MEMO_HEADER + c * _EXPERT_COUNT :][:_EXPERT_COUNT])
-    weight, noise = 1.0, _PROCESS_NOISE
-    if memo[1] != learned % _EXACT or memo[2] != learned // _EXACT:
-        # Votes from when the experts had learned far less are weak evidence about them now.
-        weight, noise = _LATE_WEIGHT * (memo[1] + memo[2] * _EXACT) / learned, _LATE_PROCESS_NOISE
+    weight, noise, learned_then = 1.0, _PROCESS_NOISE, int(memo[1]) + int(memo[2]) * _EXACT
+    if learned_then != learned:
+        # Votes from when the experts had learned little are weak evidence about them now.
+        maturity = learned_then / min(learned, learned_then + _MATURE)
+        weight, noise = _LATE_WEIGHT * maturity, _LATE_PROCESS_NOISE
     _learn_weights(state, votes, weight, noise, y)
 
 

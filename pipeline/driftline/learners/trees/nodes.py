@@ -29,7 +29,7 @@ class Nodes(State):
     members: U64x2
     """Where a categorical threshold is NaN, the bit set of codes that pass. Empty if unused."""
     gain: F32
-    """The impurity that the split removed."""
+    """How much the split improved the fit, which is what a feature's importance sums."""
 
     def grow(self, size: int) -> None:
         """New nodes are leaves."""

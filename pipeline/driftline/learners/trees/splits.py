@@ -117,10 +117,7 @@ def prefer_features(finder: SplitFinder, importance: F64) -> None:
 
 @kernel
 def find_split(finder: SplitFinder, data: TrainingSet, start: int, stop: int) -> float:
-    """Set `feature` and `threshold` for `order[start:stop]`, and return the gain.
-
-    It is zero if chance explains the best split.
-    """
+    """Set `feature` and `threshold` for `order[start:stop]`, and return its gain beyond chance."""
     score, error = _summarise(finder, data, start, stop)
     # A random split gains the error of one example on average. The spread about that is a
     # chi-square's, with one degree of freedom fewer than there are classes.
@@ -138,7 +135,7 @@ def find_split(finder: SplitFinder, data: TrainingSet, start: int, stop: int) ->
         return 0.0
     if not finder.categorical[finder.feature] and stop - start > LANES // 2:
         _refine(finder, data, start, stop)
-    return finder.score - score
+    return finder.score - score - chance
 
 
 @inlined

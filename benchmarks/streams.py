@@ -10,7 +10,7 @@ import pyarrow.csv
 
 import driftgen
 from driftline.events.rows import Coded, Column
-from driftline.events.schema import Schema
+from driftline.learners.encoding import Encoding
 
 REAL = ("elec2", "noaa_weather", "bank_marketing", "occupancy", "outdoor", "ozone")
 DRIFTING = ("sea", "hyperplane", "agrawal")
@@ -31,7 +31,7 @@ class Stream:
     @cached_property
     def encoded(self):
         """The schema, the table of numbers and codes, and the class codes."""
-        schema, features = Schema(), self.table.drop_columns("label")
+        schema, features = Encoding(), self.table.drop_columns("label")
         columns = {name: _column(features[name]) for name in features.column_names}
         labels = Coded.of_labels(self.table["label"].to_pylist())
         return schema, schema.encode(columns, len(self)), schema.encode_labels(labels)

@@ -67,7 +67,7 @@ def feature_events(x, schema=None, monitor=None):
 
 
 def label_events(y, classes=(False, True)):
-    monitor, schema = labels.new_label_monitor(), Schema(classes=list(classes))
+    monitor, schema = labels.new_label_monitor(), list(classes)
     y = y.astype(np.int64)
     return _drive(_labels, monitor, y, lambda i: labels.report_labels(monitor, i, schema))
 

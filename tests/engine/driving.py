@@ -7,9 +7,9 @@ import numpy as np
 
 from driftline.config import parse_config
 from driftline.engine.engine import Engine
-from driftline.engine.feed import NEVER
-from driftline.engine.join import Timing
-from driftline.engine.shelf import Shelf
+from driftline.engine.join.feed import NEVER
+from driftline.engine.join.join import Timing
+from driftline.engine.state_store import StateStore
 from driftline.events.rows import Coded, Rows
 from driftline.events.tables import columns_of
 
@@ -70,17 +70,17 @@ class Run:
 
     def restart(self, settings=None):
         self.parts |= dict(self.engine.snapshot())
-        shelf, self.settings = Shelf(), settings or self.settings
+        store, self.settings = StateStore(), settings or self.settings
         for name, content in self.parts.items():
-            shelf.put(name, content)
-        self.engine = Engine(self.settings, shelf, **self.options)
+            store.put(name, content)
+        self.engine = Engine(self.settings, store, **self.options)
         return self
 
     def _note(self, outcome):
-        def spelt(codes):
-            return [self.engine.schema.classes[code] if code >= 0 else None for code in codes]
+        def spelt(labels):
+            return self.engine.task.values(labels).cells()
 
-        serving = self.engine.lanes[0].name
+        serving = self.engine.runners[0].name
         self.predictions += spelt(outcome.predicted[serving])
         self.probabilities += np.nan_to_num(outcome.probability, nan=-1).tolist()
         self.scores += np.nan_to_num(outcome.score, nan=-1).tolist()

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from driftgen import stream
 from driftline.engine.engine import Engine
-from driftline.engine.shelf import Shelf
+from driftline.engine.state_store import StateStore
 from driftline.errors import ConfigError, StoredStateError
 from driftline.learners import Flora4
 from tests.engine.driving import END, Run, config, event, label
@@ -109,7 +109,7 @@ def test_numbers_in_text_are_numbers_and_the_rest_is_counted_as_missing():
     run = Run(config()).feed([event(i, amount=cell) for i, cell in enumerate(cells)], [3])
     (feature,) = run.engine.report().features
     assert (feature.missing, feature.unreadable) == (4, 1)
-    assert not run.engine.schema.features[0].categorical
+    assert not run.engine.models.find(0).schema.features[0].categorical
 
 
 def test_adding_and_removing_learners_keeps_the_state_of_the_others():
@@ -126,7 +126,7 @@ def test_a_removed_learner_can_be_put_back_until_it_is_forgotten():
     run.restart(other).restart().restart(tree).feed(records[3000:])
     assert run.predictions == Run(tree).feed(records).predictions
     run.restart(other).engine.forget("adaptive-tree")
-    assert not [name for name, kept in run.restart().parts.items() if kept and "tree" in name]
+    assert run.restart().restart(tree).feed(records[:1]).predictions[-1] is None
 
 
 @pytest.mark.parametrize(
@@ -154,8 +154,8 @@ def test_a_damaged_snapshot_is_refused_whichever_part_it_is(damage, cause):
     settings = config(labels={"deadline": "1s"})
     parts = Run(settings).feed([event(0, 0, "a"), event(1)]).restart().parts
     for damaged in parts:
-        shelf = Shelf()
+        store = StateStore()
         for name, content in parts.items():
-            shelf.put(name, damage(content) if name == damaged else content)
+            store.put(name, damage(content) if name == damaged else content)
         with pytest.raises(StoredStateError, match=cause):
-            Engine(settings, shelf)
+            Engine(settings, store)

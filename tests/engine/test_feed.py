@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.drift.arrivals import DAY, HOUR
-from driftline.engine import join
 from driftline.engine.engine import Engine
-from driftline.engine.join import Timing
-from driftline.engine.traffic import count_traffic
+from driftline.engine.join import join
+from driftline.engine.join.join import Timing
+from driftline.engine.join.traffic import count_traffic
 from driftline.events.rows import Rows
 from tests.engine.driving import Run, config, event, label
 from tests.engine.fraud import CYCLES, START, Payments, arrivals

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftline.engine import join
+from driftline.engine.join import join
 from driftline.engine.engine import Engine
-from driftline.engine.index import REMEMBERED
-from driftline.engine.join import JoinRules, Timing
+from driftline.engine.join.index import REMEMBERED
+from driftline.engine.join.join import JoinRules, Timing
 from driftline.events.rows import Coded, Column, Rows
-from tests.engine.driving import END, Run, config, event, label
+from tests.engine.driving import END, Run, config, event, label, rows_of
 
 LATE = config(labels={"deadline": "100ms"})
 CHARGEBACKS = config(labels={"deadline": "100ms", "default": False})
@@ -84,12 +84,11 @@ def test_a_label_delay_predicts_row_i_and_then_learns_row_i_minus_the_delay():
 
 
 def test_a_field_that_appeared_since_is_missing_from_an_event_that_waited():
-    plans = []
-    run = Run(LATE).feed([event(0, a=1.5)]).feed([event(1, a=2.5, b=3.5)])
-    lane = run.engine.lanes[0]
-    lane.run = lambda plan, original=lane.run: plans.append(plan) or original(plan)
-    run.feed([label(0, 1, "a")])
-    assert str(plans[0].x[plans[0].steps.rows].tolist()) == "[[1.5, nan]]"
+    run, batches = Run(LATE).feed([event(0, a=1.5)]).feed([event(1, a=2.5, b=3.5)]), []
+    list(
+        run.engine.process(rows_of([label(0, 1, "a")]), run=lambda _, batch: batches.append(batch))
+    )
+    assert str(batches[0].x[: batches[0].steps.widths[0]].tolist()) == "[1.5, nan]"
 
 
 def test_a_learner_added_later_is_not_scored_on_events_that_it_never_predicted():
@@ -102,7 +101,7 @@ def test_a_learner_added_later_is_not_scored_on_events_that_it_never_predicted()
 def test_many_deadlines_at_once_come_in_bounded_plans(monkeypatch):
     records = [event(i, i // 10) for i in range(500)] + heartbeat(0, 200) + [event(-1, 1000)]
     whole = Run(CHARGEBACKS).feed(records)
-    monkeypatch.setattr(join, "_MOVES", 16)
+    monkeypatch.setattr(join, "_MOST_ACTIONS", 16)
     assert Run(CHARGEBACKS).feed(records).said == whole.said
     assert len(whole.learned) == 500
 
@@ -164,4 +163,4 @@ def test_many_wide_events_that_are_due_at_once_are_learned_in_bounded_plans():
     list(engine.process(Rows(size, columns, Coded.of([0] * size), times=np.zeros(size, np.int64))))
     learned = [len(outcome.actual) for outcome in engine.process(Rows(0), Timing(watermark=END))]
     assert sum(learned) == size
-    assert max(learned) * width <= 2**22
+    assert max(learned) * width * 12 <= 2**26

@@ -17,9 +17,9 @@ from pathlib import Path
 from confluent_kafka import Producer
 
 from driftline.cli.main import main
-from driftline.engine.index import HELD
-from driftline.engine.models import Model, Models
-from driftline.engine.waiting import Waiting
+from driftline.engine.join.index import HELD
+from driftline.engine.join.waiting import WaitingEvents
+from driftline.engine.models import Models
 from driftline.streaming import inputs, intake, session, slot, stored
 from driftline.streaming.transactions import Transactions
 
@@ -86,6 +86,7 @@ def outside_the_transaction(wanted):
             producers[0].produce(
                 out._config.topic(role), value, key, number % out._partitions[role]
             )
+        out.accounts.produced[role] += len(values)
         return producers[0].flush()
 
 
@@ -96,20 +97,19 @@ def commit_offsets_apart():
 
 
 def forget_models():
-    @wrap(Models, "__init__")
-    def lose(create, models, shelf, prefix, *given):
-        create(models, shelf, prefix, *given)
-        for name in shelf.names(prefix):
-            key = models.find(int(name.removeprefix(prefix))).key
-            shelf.put(name, Model(key, (0, 0), models._create()).serialized())
+    @wrap(Models, "_read")
+    def lose(read, *given):
+        if stored := read(*given):
+            stored.learners = []
+        return stored
 
 
 def forget_waiting_labels():
-    @wrap(Waiting, "_restore")
-    def lose(restore, waiting):
-        restore(waiting)
+    @wrap(WaitingEvents, "_restore")
+    def lose(restore, waiting, task, old):
+        restore(waiting, task, old)
         held = waiting._index.statuses == HELD
-        waiting._index.labels[held] = 0  # the default is the first class that the join meets
+        waiting._index.labels[held] = task.label(False)
 
 
 def forget_counts():

@@ -1,6 +1,5 @@
 """What every learner promises, whatever its algorithm."""
 
-import copy
 import math
 
 import numpy as np
@@ -9,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.errors import ConfigError, StoredStateError
-from driftline.events.schema import MAX_CLASSES, MAX_CODES, MAX_FEATURES, Feature
+from driftline.events.schema import MAX_CLASSES, MAX_CODES, MAX_FEATURES
 from driftline.learners.registry import learner_types
 
 TYPES = learner_types()
@@ -161,17 +160,6 @@ def test_at_the_limits_of_a_stream_it_still_predicts_and_explains(make, limit):
     explanation = learner.explain()
     assert 0 <= sum(explanation.importance.values()) <= 1 + 1e-6
     assert all(0 <= r.coverage <= 1 and 0 <= r.accuracy <= 1 for r in explanation.rules)
-
-
-def test_fields_and_classes_that_only_other_models_have_met_change_no_explanation(make):
-    learner = make()
-    learner.learn_many(ROWS, LABELS)
-    shared = copy.deepcopy(learner.schema)
-    shared.features += [Feature("foreign number", False), Feature("foreign text", True)]
-    shared.features[shared.positions["country"]].code("JP")
-    shared.class_code("foreign")
-    assert learner.describe(learner.state, shared) == learner.explain()
-    assert learner.describe(learner.new_state(), shared).rules == []
 
 
 @pytest.mark.parametrize("type_name", sorted(TYPES.keys() - WITHOUT_RULES))

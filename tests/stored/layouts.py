@@ -4,9 +4,16 @@ import json
 import sys
 from pathlib import Path
 
+from driftline.engine.join.feed import Feed
+from driftline.engine.join.index import JoinCounters
+from driftline.engine.join.matching import MatchHistory
+from driftline.engine.join.waiting import SegmentEvents, SegmentStatuses
+from driftline.engine.models import LearnerProgress, Monitors
+from driftline.events.encoding import Encoder
 from driftline.kernels.state import NestedField
 from driftline.learners.registry import learner_types
 from driftline.storage.states import layouts
+from driftline.tasks.classification import Classes
 
 MANIFEST = Path(__file__).with_suffix(".json")
 
@@ -14,6 +21,8 @@ MANIFEST = Path(__file__).with_suffix(".json")
 def roots():
     """Every state that is stored whole, by name."""
     types = {type(kind().state): name for name, kind in sorted(learner_types().items())[::-1]}
+    others = Encoder, Classes, Monitors, LearnerProgress, JoinCounters, Feed, MatchHistory
+    types |= {kind: kind.__name__ for kind in (*others, SegmentStatuses, SegmentEvents)}
     return {name: kind for kind, name in types.items()}
 
 

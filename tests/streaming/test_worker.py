@@ -210,10 +210,10 @@ def test_aborted_input_is_never_predicted_and_markers_are_not_lag(pipeline):
 SLOW = """
 import time
 from driftline.cli.main import main
-from driftline.engine.lane import Lane
+from driftline.engine.runner import LearnerRunner
 
-run = Lane.run
-Lane.run = lambda lane, plan: time.sleep(len(plan.x) / 40_000) or run(lane, plan)
+run = LearnerRunner.run
+LearnerRunner.run = lambda own, batch: time.sleep(len(batch.steps.y) / 40_000) or run(own, batch)
 main()
 """
 

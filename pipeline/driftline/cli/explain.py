@@ -28,15 +28,15 @@ def explain(
         busiest = max(reports, key=lambda r: r.engine.events if r.engine else -1, default=None)
         shard = busiest.slot if busiest and busiest.engine else 0
         engine = read_engine(settings, shard if key is None else shard_of(key, settings.shards))
-    number = engine.busiest_model if key is None else int(digests([key])[0])
-    if (model := engine.watch.models.find(number)) is None:
+    number = engine.metadata.busiest_model if key is None else int(digests([key])[0])
+    if (model := engine.models.find(number)) is None:
         raise ConfigError(
             f"{settings.name} has seen no event{'' if key is None else f' with the key {key!r}'}."
         )
     whose = "" if model.key is None else f", key {model.key}"
-    show(text(f"{settings.name}{whose}: {model.states[0].events:,} events", "bold"))
-    for lane in engine.lanes:
-        if not lane.baseline and (explanation := lane.explain(number)):
-            show(explanation_view(lane.name, explanation))
+    show(text(f"{settings.name}{whose}: {model.monitors.events:,} events", "bold"))
+    for spec in settings.learners:
+        if spec.name in model.trained:
+            show(explanation_view(spec.name, engine.explain(spec.name, model)))
     drifts = [drift for drift in engine.report().drifts if key in (None, drift.key)]
     show(drifts_view(drifts))

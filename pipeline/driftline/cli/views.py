@@ -13,10 +13,10 @@ from rich.text import Text
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Explanation, Rule, RuleSummary
 from driftline.engine.metrics import EngineReport
-from driftline.engine.scores import Scores
 from driftline.evaluation.backtest.summary import percent
 from driftline.events.values import as_text, printable
 from driftline.streaming.inspection import Status
+from driftline.tasks.scores import Scores
 
 _UNWRAPPED = 10_000
 

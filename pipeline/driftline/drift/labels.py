@@ -11,8 +11,7 @@ from driftline.drift.distributions import (
 from driftline.drift.event import DriftEvent
 from driftline.drift.sentences import describe_categories
 from driftline.drift.shifts import History, Shift, collect_shifts
-from driftline.events.schema import Schema
-from driftline.events.values import as_text
+from driftline.events.values import Value, as_text
 from driftline.kernels.compiler import kernel
 from driftline.kernels.state import State
 
@@ -36,14 +35,14 @@ def observe_label(monitor: LabelMonitor, y: int) -> bool:
     return row_written(monitor.column)
 
 
-def report_labels(monitor: LabelMonitor, index: int, schema: Schema) -> list[DriftEvent]:
+def report_labels(monitor: LabelMonitor, index: int, classes: list[Value]) -> list[DriftEvent]:
     return [
-        _event(shift, index, schema) for shift in collect_shifts(monitor.column, monitor.histories)
+        _event(shift, index, classes) for shift in collect_shifts(monitor.column, monitor.histories)
     ]
 
 
-def _event(shift: Shift, index: int, schema: Schema) -> DriftEvent:
-    clause, details = describe_categories(shift, lambda code: as_text(schema.classes[code]))
+def _event(shift: Shift, index: int, classes: list[Value]) -> DriftEvent:
+    clause, details = describe_categories(shift, lambda code: as_text(classes[code]))
     summary = f"The class mix changed: the {clause}."
     if shift.back_after is not None:
         summary = f"The class mix is back after {shift.back_after:,} labels: the {clause}."

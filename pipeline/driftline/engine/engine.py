@@ -1,280 +1,265 @@
 """The state machine: rows and labels in; predictions, drift events and metrics out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from driftline.config import Config, LearnerSpec
 from driftline.drift.event import DriftEvent
-from driftline.engine.decision import Decider
-from driftline.engine.head import NAME, check_fit, load_head
-from driftline.engine.join import Join, JoinRules, Timing
+from driftline.drift.explanation import Explanation
+from driftline.drift.features import feature_drift
+from driftline.engine.batches import BatchEncoder, ModelBatch, model_groups
+from driftline.engine.join.join import Join, JoinRules, Timing
+from driftline.engine.join.matching import END
 from driftline.engine.keys import model_numbers
-from driftline.engine.lane import Lane
-from driftline.engine.matching import END
-from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport
-from driftline.engine.plan import Plan, Verdicts, visits
-from driftline.engine.shelf import Shelf
-from driftline.engine.watch import Watch
+from driftline.engine.metadata import NAME, load_metadata
+from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport, LimitReport
+from driftline.engine.models import Model, Models
+from driftline.engine.monitors import run_monitors
+from driftline.engine.plan import Plan
+from driftline.engine.records import FEATURES, Records
+from driftline.engine.runner import LearnerRunner
+from driftline.engine.state_store import StateStore
+from driftline.events.cells import cells_of
 from driftline.events.clock import stream_clocks
 from driftline.events.rows import Coded, Column, Rows
-from driftline.events.schema import Table
-from driftline.kernels.arrays import F64, I16, I64
+from driftline.kernels.arrays import F64, I64
 from driftline.learners.base import Learner
 from driftline.learners.registry import create_learner
-from driftline.learners.steps import LEARN, PREDICT, Steps, stages
+from driftline.learners.steps import LEARN, PREDICT, Steps
 from driftline.storage.envelope import serialize
+from driftline.tasks.base import NO_LABEL, UNLEARNABLE
+from driftline.tasks.classification import Classification
 
-BASELINES = ("no-change", "majority")
+RunLearners = Callable[[list[LearnerRunner], ModelBatch], None]
+
 _TOP_RULES = 10
 _ROWS_TO_DRIFT = 4000
+_FEW_SPELLINGS = 4096
+
+
+def run_in_turn(runners: list[LearnerRunner], batch: ModelBatch) -> None:
+    for runner in runners:
+        runner.run(batch)
 
 
 @dataclass
 class Outcome:
-    """Classes are codes into `engine.schema.classes`; -1 is a null prediction."""
+    """`engine.task.values` spells the labels, until the engine takes its next rows."""
 
     events: I64
     """The positions in the batch of the events that were predicted, in order."""
-    predicted: dict[str, I16]
-    """For each of those, by lane."""
+    predicted: dict[str, I64]
+    """For each of those, by learner."""
     probability: F64
     """The serving learner's probability of its prediction; NaN with a null one."""
     score: F64
     """Its probability of the positive class; NaN if there is no such class."""
     actual: I64
-    """The labels that were learned, in order."""
-    scored: dict[str, I16]
-    """For each of those, by lane, the prediction that was made at the time."""
+    """The labels that came, in order."""
+    scored: dict[str, I64]
+    """For each of those, by learner, the prediction that was made at the time."""
     drifts: list[DriftEvent]
 
 
 class Engine:
     """The models of one shard. The same rows give the same answers, however they are batched.
 
-    A `shelf` that holds a snapshot resumes it. `join` replaces the config's `[labels]`, and
+    A `store` that holds a snapshot resumes it. `join` replaces the config's `[labels]`, and
     `learners` supplies ready-made learners by name.
     """
 
     def __init__(
         self,
         config: Config,
-        shelf: Shelf | None = None,
+        store: StateStore | None = None,
         *,
         join: JoinRules | None = None,
         learners: Mapping[str, Learner[Any]] | None = None,
         shard: int = 0,
     ) -> None:
-        self.shelf = shelf or Shelf()
+        store = store or StateStore()
         self.neighbours = config.shards
         """How many engines share this process's memory, this one included."""
-        self._keyed = config.events.key is not None
-        self._head = load_head(self.shelf)
-        self.schema = self._head.schema
-        self._rules, self._given = join, learners or {}
-        self._join = None
+        self.metadata = metadata = load_metadata(store)
+        self.task = Classification(metadata.spellings)
+        self._rules, self._given, self._join = join, learners or {}, None
         if join or config.labels:
-            self._join = Join(self._head.join, self.shelf, config.shards, speaks=shard == 0)
-        self._unsaved: set[str] = set()
-        """Parts of learners that no longer run, as the next snapshot must have them."""
-        self.watch = Watch(self.schema, self.shelf)
-        self.lanes: list[Lane] = []
+            self._join = Join(
+                metadata.join, store, self.task, metadata.format1, config.shards, shard
+            )
+        self.models = Models(store, metadata, self.task)
+        self._most_spellings = _FEW_SPELLINGS
         self.configure(config)
-
-    def check_fit(self, config: Config) -> None:
-        """Refuse a config under which the stored models would mean something else."""
-        check_fit(self._head, config)
 
     def configure(self, config: Config) -> None:
         """Go on under `config`. A learner that it lacks keeps its models, and can be put back."""
-        self.check_fit(config)
-        self._limits = config.worker
-        self.schema.declared = dict(config.events.types)
+        self.metadata.check_fit(config)
+        self._config, self._rule = config, self.task.decision_rule(config)
         if self._join:
-            self._join.follow(self._rules or _join_rules(config))
-        for lane in self.lanes:
-            for name, content in lane.models.changes():
-                self.shelf.put(name, content)
-                self._unsaved.add(name)
-        self.lanes = self._seat_lanes(config)
-        self._groups = [self.watch.models, *(lane.models for lane in self.lanes)]
-        idle = self._head.lanes.keys() - {lane.name for lane in self.lanes}
-        self._idle_parts = {name: len(self.shelf.names(Lane.prefix(name))) for name in idle}
+            self._join.follow(self._rules or JoinRules.of(config, self.task))
+        specs = {spec.name: spec for spec in config.learners}
+        for name in self.task.baselines if specs else ():
+            specs.setdefault(name, LearnerSpec(type=name, name=name))
+        self.runners: list[LearnerRunner] = []
+        for place, (name, spec) in enumerate(specs.items()):
+            self.metadata.learner(spec)
+            learner = self._given.get(name) or create_learner(spec.type, spec.parameters)
+            rule = self._rule if spec in config.learners else None
+            self.runners.append(LearnerRunner(name, learner, place, rule))
+        self.models.use({runner.name: runner.learner for runner in self.runners})
 
     @property
     def removed_learners(self) -> list[str]:
         """Those that have models, and are not in the config."""
-        return sorted(self._idle_parts)
+        return sorted(self.metadata.learners.keys() - {runner.name for runner in self.runners})
 
     def forget(self, learner: str) -> None:
         """Delete the models of one of `removed_learners`."""
-        del self._head.lanes[learner], self._idle_parts[learner]
-        for name in self.shelf.names(Lane.prefix(learner)):
-            self.shelf.put(name, None)
-            self._unsaved.add(name)
+        self.models.forget(learner)
+        del self.metadata.learners[learner]
 
-    @property
-    def busiest_model(self) -> int:
-        """The model with the most steps in the latest batch."""
-        return self._head.busiest_model
+    def process(
+        self, rows: Rows, timing: Timing | None = None, run: RunLearners = run_in_turn
+    ) -> Iterator[Outcome]:
+        return filter(None, self.work(rows, timing, run))
 
-    def process(self, rows: Rows, timing: Timing | None = None) -> Iterator[Outcome]:
-        for plan in self.plans(rows, timing):
-            yield self.finish(plan, [lane.run(plan) for lane in self.lanes])
+    def work(self, rows: Rows, timing: Timing | None, run: RunLearners) -> Iterator[Outcome | None]:
+        """`process`, with a None after every second or so of work, for a caller that must pause."""
+        metadata, worker = self.metadata, self._config.worker
+        self._prune_spellings()
+        cells = cells_of(rows.columns, rows.size, self._config.events.types)
+        labels = self.task.labels(rows.labels) if rows.labels else np.full(rows.size, NO_LABEL)
+        encoder = BatchEncoder(cells, metadata.fields, self._rule, metadata.events)
+        limits = [
+            most // self.neighbours
+            for most in (worker.models_in_memory, worker.model_megabytes * 10**6)
+        ]
+        for plan in self._plans(rows, labels, timing or Timing()):
+            features = plan.records(FEATURES)
+            for runner in self.runners:
+                plan.add_learner(runner.name, metadata.learners[runner.name].number)
+            for numbers, positions, places in model_groups(plan, self.models.capacity(*limits)):
+                loaded = self.models.load(numbers, plan.keys, *limits)
+                for batch in encoder.batches(plan, features, *loaded, positions, places):
+                    self._run(batch, run)
+                    yield None
+                metadata.busiest_model = numbers[np.bincount(places).argmax()]
+            yield self._finish(plan, features)
+        metadata.fields.count(cells)
 
-    def plans(self, rows: Rows, timing: Timing | None = None) -> Iterator[Plan]:
-        """Run every lane on each plan and `finish` it, before taking the next."""
-        shape = len(self.schema.features), len(self.schema.classes)
-        table = self.schema.encode(rows.columns, rows.size)
-        self._count_missing(rows, table)
-        if self._join is None:
-            plans = iter([self._inline_plan(rows, table)])
-        else:
-            plans = self._join.plans(rows, table, self.schema, timing or Timing())
-        for plan in plans:
-            widths = np.zeros(len(plan.x), np.int64)
-            widths[: plan.fresh] = table.widths[plan.start : plan.start + plan.fresh]
-            cut = stages(plan.steps, widths, *shape)
-            plan.capacity = self._capacity() if self._keyed else 1
-            plan.visits = list(visits(cut, plan.models if self._keyed else None, plan.capacity))
-            if plan.visits:
-                shape = plan.visits[-1].width, plan.visits[-1].classes
-            yield plan
+    def _plans(self, rows: Rows, labels: I64, timing: Timing) -> Iterator[Plan]:
+        if self._join:
+            return self._join.plans(rows, labels, timing)
+        ops = np.where(labels == NO_LABEL, PREDICT, PREDICT | LEARN)
+        models, keys = model_numbers(rows)
+        steps = Steps(np.arange(rows.size), ops, labels)
+        return iter([Plan(steps, rows.size, models, rows.times, keys, rows.ids)])
 
-    def finish(self, plan: Plan, verdicts: Sequence[Verdicts]) -> Outcome:
-        answers = list(zip(self.lanes, verdicts, strict=True))
-        raised = plan.drifts + self.watch.run(plan)
-        raised += [drift for one in verdicts for drift in one.drifts]
-        steps, head = plan.steps, self._head
+    def _run(self, batch: ModelBatch, run: RunLearners) -> None:
+        run_monitors(batch)
+        run(self.runners, batch)
+        unlearned = (batch.steps.ops & LEARN > 0) & (batch.steps.y == UNLEARNABLE)
+        self.metadata.unlearned_labels += int(np.count_nonzero(unlearned))
+        while batch.grown:
+            self.models.nbytes += batch.grown.pop().measure()
+
+    def _finish(self, plan: Plan, features: Records) -> Outcome:
+        steps, metadata, by_name = plan.steps, self.metadata, plan.predictions
         events, learned = steps.rows[steps.ops & PREDICT > 0], steps.ops & LEARN > 0
         labelled, blank = steps.rows[learned], np.full(len(events), np.nan)
+        serving = next(iter(by_name.values()), None)
         outcome = Outcome(
             events=plan.start + events,
-            predicted={lane.name: one.predicted[events] for lane, one in answers},
-            probability=verdicts[0].probability[events] if verdicts else blank,
-            score=verdicts[0].score[events] if verdicts else blank,
+            predicted={name: one.labels[events] for name, one in by_name.items()},
+            probability=serving.probability[events] if serving else blank,
+            score=serving.score[events] if serving else blank,
             actual=steps.y[learned],
-            scored={lane.name: one.predicted[labelled] for lane, one in answers},
-            drifts=[event for _, event in sorted(raised, key=lambda pair: pair[0])],
+            scored={name: one.labels[labelled] for name, one in by_name.items()},
+            drifts=[event for _, event in sorted(plan.drifts, key=lambda pair: pair[0])],
         )
         if self._join:
-            self._join.hold(plan, {lane.column: one.predicted for lane, one in answers})
-        classes = list(self.schema.class_codes)
-        for name, served in outcome.predicted.items():
-            head.lanes[name].scores.add(classes, served, outcome.scored[name], outcome.actual)
-        head.events += len(events)
-        head.labels += len(labelled)
-        head.note(outcome.drifts)
-        if self._keyed and plan.visits:
-            last = plan.visits[-1]
-            head.busiest_model = last.models[int(np.bincount(last.model_of_step).argmax())]
+            self._join.hold(plan, [features, *(one.kept for one in by_name.values())])
+        for name, one in by_name.items():
+            pairs = outcome.scored[name], outcome.actual, one.likelihood[labelled]
+            self.task.score(metadata.learners[name].scores, outcome.predicted[name], *pairs)
+        metadata.events += len(events)
+        metadata.labels += len(labelled)
+        metadata.add_drifts(outcome.drifts)
         return outcome
+
+    def _prune_spellings(self) -> None:
+        if len(self.task.spellings) > self._most_spellings:
+            in_use = {self._rule.positive, *(self._join.labels() if self._join else ())}
+            for model in self.models.resident.values():
+                in_use.update(map(self.task.label, model.schema.classes))
+            self.task.keep_spellings(in_use)
+            self._most_spellings = _FEW_SPELLINGS + 2 * len(in_use)
 
     def snapshot(self) -> Iterator[tuple[str, bytes | None]]:
         """The parts that changed since the last snapshot, by name. None deletes a part.
 
-        Put the latest of every part on a shelf to resume.
+        Put the latest of every part in a state store to resume.
         """
-        unsaved, self._unsaved = self._unsaved, set()
-        yield from ((name, self.shelf.get(name)) for name in unsaved)
-        for models in self._groups:
-            yield from models.changes()
-        self._head.blobs = 1 + sum(models.count for models in self._groups)
-        self._head.blobs += sum(self._idle_parts.values())
+        yield from self.models.changes()
+        self.metadata.parts = 1 + self.models.count + self.models.format1_parts
         if self._join:
-            yield from self._join.waiting.changes()
-            self._head.blobs += self._join.waiting.blobs
-            self._head.join = self._join.stored_head()
-        yield NAME, serialize(self._head)
+            yield from self._join.changes()
+            self.metadata.parts += self._join.parts
+        yield NAME, serialize(self.metadata)
+
+    def explain(self, name: str, model: Model | None) -> Explanation:
+        if model is None:
+            return Explanation()
+        learner, _, state = model.trained[name]
+        return learner.describe(state, model.schema)
 
     def report(self) -> EngineReport:
-        head, model = self._head, self._head.busiest_model
-        drift = self.watch.feature_drift(model)
+        metadata, fields = self.metadata, self.metadata.fields
+        model = self.models.find(metadata.busiest_model)
+        drift = feature_drift(model.monitors.features, model.schema) if model else {}
         return EngineReport(
-            events=head.events,
-            labels=head.labels,
-            models=self.watch.models.count,
-            models_in_memory=len(self.watch.models.resident),
-            state_bytes=self._model_bytes() * len(self.watch.models.resident),
-            learners=[self._learner_report(lane, model) for lane in self.lanes],
+            events=metadata.events,
+            labels=metadata.labels,
+            models=self.models.count,
+            models_in_memory=len(self.models.resident),
+            state_bytes=self.models.nbytes,
+            learners=[self._learner_report(runner, model) for runner in self.runners],
             features=[
-                FeatureReport(feature.name, missing, feature.unreadable, drift.get(feature.name))
-                for feature, missing in zip(self.schema.features, head.missing, strict=True)
+                FeatureReport(
+                    name, max(metadata.events - c.since - c.present, 0), c.words, drift.get(name)
+                )
+                for name, c in fields.features.items()
             ],
-            drift_counts=head.drift_counts,
-            drifts=head.drifts,
+            drift_counts=metadata.drift_counts,
+            drifts=metadata.drifts,
             join=self._join.report() if self._join else None,
+            limits=LimitReport(
+                fields.ignored_values,
+                fields.ignored,
+                fields.dropped_features,
+                fields.dropped,
+                metadata.unlearned_labels,
+            ),
         )
 
-    def _model_bytes(self) -> int:
-        shape = len(self.schema.features), len(self.schema.classes)
-        return sum(models.size(shape) for models in self._groups)
-
-    def _capacity(self) -> int:
-        fitting = self._limits.model_megabytes * 10**6 // max(1, self._model_bytes())
-        return max(1, min(self._limits.models_in_memory, fitting) // self.neighbours)
-
-    def _learner_report(self, lane: Lane, model: int) -> LearnerReport:
-        explanation = lane.explain(model)
+    def _learner_report(self, runner: LearnerRunner, model: Model | None) -> LearnerReport:
+        name, resident = runner.name, () if runner.baseline else self.models.resident.values()
         return LearnerReport(
-            name=lane.name,
-            type=self._head.lanes[lane.name].spec.type,
-            baseline=lane.baseline,
-            scores=self._head.lanes[lane.name].scores,
-            drifting=0 if lane.baseline else lane.drifting(),
-            gauges=lane.gauges(model),
-            rules=[rule.summary() for rule in explanation.rules[:_TOP_RULES]]
-            if explanation
-            else [],
+            name=name,
+            type=self.metadata.learners[name].spec.type,
+            baseline=runner.baseline,
+            scores=self.metadata.learners[name].scores,
+            drifting=sum(one.trained[name].progress.concept.drifting for one in resident),
+            gauges=runner.learner.gauges(model.trained[name].state) if model else {},
+            rules=[rule.summary() for rule in self.explain(name, model).rules[:_TOP_RULES]],
         )
-
-    def _inline_plan(self, rows: Rows, table: Table) -> Plan:
-        y = np.full(rows.size, -1)
-        if rows.labels is not None:
-            y = self.schema.encode_labels(rows.labels)
-        steps = Steps(np.arange(rows.size), np.where(y < 0, PREDICT, PREDICT | LEARN), y)
-        models, keys = model_numbers(rows)
-        return Plan(table.x, models, rows.times, keys, rows.ids, steps)
-
-    def _count_missing(self, rows: Rows, table: Table) -> None:
-        events = slice(None) if rows.label_only is None else ~rows.label_only
-        width = table.x.shape[1]
-        unborn = np.cumsum(np.bincount(table.widths[events], minlength=width + 1))[:width]
-        missing = (np.count_nonzero(np.isnan(table.x[events]), axis=0) - unborn).tolist()
-        self._head.missing = [
-            a + b for a, b in zip_longest(self._head.missing, missing, fillvalue=0)
-        ]
-
-    def _seat_lanes(self, config: Config) -> list[Lane]:
-        head, decider = self._head, Decider(config)
-        specs = {spec.name: spec for spec in config.learners}
-        asked = set(specs)
-        for name in BASELINES if specs else ():
-            specs.setdefault(name, LearnerSpec(type=name, name=name))
-        lanes = []
-        for name, spec in specs.items():
-            if name not in head.lanes:
-                column = head.seat(spec).column
-                if self._join:
-                    self._join.add_lane(column)
-            learner = self._given.get(name) or create_learner(spec.type, spec.parameters)
-            rule = decider if name in asked else None
-            lanes.append(
-                Lane(name, learner, head.lanes[name].column, self.schema, self.shelf, rule)
-            )
-        return lanes
-
-
-def _join_rules(config: Config) -> JoinRules:
-    assert config.labels is not None
-    return JoinRules(config.labels.deadline_ms, config.labels.default, config.labels.at_maturity)
 
 
 def compile_kernels(engine: Engine) -> None:
-    """Compile what engines like this one will run. It spends the engine: give it a spare."""
+    """Compile what engines like this one will run. It changes `engine`: pass a disposable one."""
     size = 4
     rows = Rows(
         size,
@@ -289,5 +274,4 @@ def compile_kernels(engine: Engine) -> None:
     # Some kernels of the monitors run only once they have a reference, and see it drift.
     codes = np.repeat(np.arange(2, dtype=np.int32), _ROWS_TO_DRIFT)
     shifted = {"x": Column(codes.astype(np.float64)), "c": Column(texts=Coded(codes, ["a", "b"]))}
-    for plan in engine.plans(Rows(len(codes), shifted)):
-        engine.watch.run(plan)
+    list(engine.process(Rows(len(codes), shifted), run=lambda *_: None))

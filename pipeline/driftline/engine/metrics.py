@@ -1,10 +1,13 @@
-"""An engine's account of itself. Counts run from the start of the pipeline and survive crashes."""
+"""An engine's report. Counts run from the start of the pipeline and survive crashes."""
+
+from collections.abc import Iterator
 
 import msgspec
 
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import RuleSummary
-from driftline.engine.scores import Scores
+from driftline.events.schema import MAX_CLASSES, MAX_FEATURES
+from driftline.tasks.scores import Scores
 
 
 class LearnerReport(msgspec.Struct):
@@ -24,7 +27,7 @@ class FeatureReport(msgspec.Struct):
     missing: int
     """Events without a usable value, since the feature first appeared."""
     unreadable: int
-    """Of those, the ones that held text in a numeric field."""
+    """Values of a numeric feature's field that were other text."""
     drift: float | None
 
 
@@ -49,6 +52,31 @@ class DriftCount(msgspec.Struct):
     count: int = 0
 
 
+class LimitReport(msgspec.Struct):
+    """What the models had no room for, with the latest names."""
+
+    ignored_values: int = 0
+    ignored_fields: list[str] = []
+    dropped_features: int = 0
+    dropped_names: list[str] = []
+    unlearned_labels: int = 0
+
+    def notes(self) -> Iterator[str]:
+        """The sentences hold no names or counts, so that a worker can say each of them once."""
+        if self.ignored_fields:
+            yield (
+                f"Some fields are too rare, or beyond a model's {MAX_FEATURES:,} features, and are "
+                "not learned."
+            )
+        if self.dropped_features:
+            yield "Some features were dropped, since their fields were rare or had vanished."
+        if self.unlearned_labels:
+            yield (
+                f"Labels beyond a model's {MAX_CLASSES:,} classes are not learned, and count as "
+                "errors. Check that the label is a category."
+            )
+
+
 class EngineReport(msgspec.Struct):
     """With model keys, gauges, rules and feature drift are those of a recently busy model."""
 
@@ -65,3 +93,4 @@ class EngineReport(msgspec.Struct):
     drifts: list[DriftEvent]
     """The latest, oldest first."""
     join: JoinReport | None
+    limits: LimitReport = msgspec.field(default_factory=LimitReport)

@@ -20,10 +20,10 @@ from driftline.evaluation.experiments.result import Chart, Result
 from driftline.events.files.reader import guess_label, open_file, with_file_names
 from driftline.events.files.source import TextOptions
 from driftline.events.rows import Coded, Rows
-from driftline.events.schema import Schema
 from driftline.events.tables import columns_of
 from driftline.kernels.arrays import F64, I64, F64x2, Flags
 from driftline.learners.base import Learner
+from driftline.learners.encoding import Encoding
 from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages
 
 Source = str | Path | tuple[Any, Any]
@@ -179,7 +179,7 @@ def load_streams(
 
     `label` and `spelling` are for files; `noise` and `seed` are for generated streams.
     """
-    schema, parts = Schema(), []
+    schema, parts = Encoding(), []
     notes: list[str] = []
     for source in (first, second):
         if isinstance(source, tuple):
@@ -220,7 +220,7 @@ def _read(
     path: Path,
     label: str | None,
     spelling: TextOptions | None,
-    schema: Schema,
+    schema: Encoding,
     notes: list[str],
 ) -> Iterator[Rows]:
     if ":" in path.name and not path.exists():
@@ -238,7 +238,9 @@ def _read(
             notes += file.notes()
 
 
-def _encoded(batches: Iterable[Rows], schema: Schema, events: int, name: str) -> tuple[F64x2, I64]:
+def _encoded(
+    batches: Iterable[Rows], schema: Encoding, events: int, name: str
+) -> tuple[F64x2, I64]:
     xs, ys, size = [], [], 0
     for rows in batches:
         if rows.labels is not None:

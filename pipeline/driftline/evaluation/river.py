@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from driftline.errors import ConfigError, suggest
 from driftline.events.schema import MAX_FEATURES
-from driftline.kernels.arrays import F64, Flags
+from driftline.kernels.arrays import F64, I64, Flags
 from driftline.kernels.calls import python_step
 from driftline.kernels.numerics import normalise
 from driftline.kernels.state import State
@@ -83,18 +83,21 @@ class _Guest:
     def __init__(self, model: Any) -> None:
         self.model = model
         self.categorical: list[bool] = []
+        self.positions: list[int] = []
+        """The numbers in the features' names, which stay when other features are dropped."""
         self.taught = self.reads_text = False
 
     def grow(self, categorical: list[bool]) -> None:
         """Trees take categories as text if told before they learn. Other models get indicators."""
-        self.categorical = categorical
+        free = sorted(set(range(MAX_FEATURES)).difference(self.positions))
+        self.categorical, self.positions = categorical, (self.positions + free)[: len(categorical)]
         takes = inspect.signature(type(self.model)).parameters
         if any(categorical) and not self.taught and "nominal_attributes" in takes:
             self.model = self.model.clone({"nominal_attributes": _NOMINAL_NAMES})
             self.reads_text = True
 
     def features(self, x: list[float]) -> Iterator[tuple[str, float | str]]:
-        for position, (cell, categorical) in enumerate(zip(x, self.categorical, strict=True)):
+        for position, cell, categorical in zip(self.positions, x, self.categorical, strict=True):
             if math.isnan(cell):
                 continue
             if not categorical:
@@ -153,6 +156,11 @@ class RiverLearner(Learner[Handle]):
         if classes > 2 and not self.classifier._multiclass:
             raise ConfigError(f"River's {self.classifier} takes two classes, and there are more.")
         _GUESTS[state.handle].grow(categorical.tolist())
+
+    def keep_features(self, state: Handle, kept: I64) -> None:
+        guest = _GUESTS[state.handle]
+        guest.positions = [guest.positions[at] for at in kept]
+        guest.categorical = [guest.categorical[at] for at in kept]
 
 
 def river_learner(path: str, parameters: Mapping[str, Any]) -> RiverLearner:

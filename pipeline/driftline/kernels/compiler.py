@@ -16,7 +16,9 @@ from driftline.kernels.caching import KernelCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^from driftline\.((?:kernels|learners|drift|engine)\.[\w.]+) import", re.M)
+_IMPORT = re.compile(
+    rb"^from driftline\.((?:kernels|learners|drift|engine|events|tasks)\.[\w.]+) import", re.M
+)
 
 
 def kernel(function: Function) -> Function:

@@ -10,6 +10,8 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 _WORD = ir.IntType(64)
+METHODS: dict[str, dict[str, Any]] = {}
+"""The static methods of each type of state. A kernel can call those that are kernels."""
 
 
 class Slot(NamedTuple):
@@ -27,7 +29,9 @@ class _Attributes(AttributeTemplate):  # type: ignore[misc]
     key = StateType
 
     def generic_resolve(self, state: StateType, name: str) -> Any:
-        return state.slots[name].type if name in state.slots else None
+        if name in state.slots:
+            return state.slots[name].type
+        return types.Dispatcher(METHODS[state.name][name]) if name in METHODS[state.name] else None
 
 
 def _word(builder: Any, state: Any, word: int, holds: Any) -> Any:
@@ -43,6 +47,8 @@ def _load_fixed(builder: Any, state: Any, word: int, holds: Any) -> Any:
 
 
 def _get(context: Any, builder: Any, owner: StateType, state: Any, name: str) -> Any:
+    if name not in owner.slots:
+        return context.get_dummy_value()  # a method's type says all that a call needs
     word, held = owner.slots[name]
     if isinstance(held, StateType):
         return _load_fixed(builder, state, word, cgutils.voidptr_t)

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from driftline.kernels.compiler import source_digest
-from driftline.kernels.lowering import Slot, StateType
+from driftline.kernels.lowering import METHODS, Slot, StateType
 
 _SCALARS: dict[type, tuple[Any, Any]] = {
     int: (ctypes.c_int64, numba.int64),
@@ -141,6 +141,8 @@ class State:
                 setattr(cls, name, field)
         slots = {n: Slot(f.word, f.numba_type) for n, f in cls._fields.items() if f.words}
         cls._numba_type_ = StateType(f"{cls.__name__}_{source_digest(cls.__module__)}", slots)
+        methods = {n: m.__func__ for n, m in vars(cls).items() if isinstance(m, staticmethod)}
+        METHODS[cls._numba_type_.name] = methods
 
     def __init__(self, **values: Any) -> None:
         self.header: Any = (ctypes.c_int64 * self._words)()

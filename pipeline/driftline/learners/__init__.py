@@ -2,6 +2,7 @@
 
 from driftline.learners.aodcs.learner import AoDcs as AoDcs
 from driftline.learners.auto.learner import Auto as Auto
+from driftline.learners.base import Learner as Learner
 from driftline.learners.baselines import Majority as Majority
 from driftline.learners.baselines import NoChange as NoChange
 from driftline.learners.flora.learner import Flora as Flora

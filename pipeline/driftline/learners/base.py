@@ -1,8 +1,9 @@
 """The contract of a learner, and the Python interface that every learner gets from it."""
 
 import dataclasses
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -13,31 +14,43 @@ import numpy as np
 
 from driftline.drift.explanation import Explanation
 from driftline.errors import ConfigError, InputError, StoredStateError, suggest
-from driftline.events.rows import Coded, as_label
-from driftline.events.schema import Schema
+from driftline.events.cells import Cells, cells_of, fingerprint
+from driftline.events.encoding import CLUTTERED, drop_features, encode_row, serve
+from driftline.events.rows import Coded, as_label, flatten
+from driftline.events.schema import MAX_CLASSES, MAX_FEATURES, Schema
 from driftline.events.tables import columns_of
-from driftline.events.values import Value
-from driftline.kernels.arrays import F64, I64, F64x2, Flags
+from driftline.events.values import Value, as_text
+from driftline.kernels.arrays import F64, I64, F32x2, F64x2, Flags
 from driftline.kernels.calls import step_address
+from driftline.kernels.hashing import text_key
 from driftline.kernels.state import State
-from driftline.learners.steps import LEARN, NO_MEMO, PREDICT, Stage, Steps, run_steps, stages
+from driftline.learners.encoding import Encoding
+from driftline.learners.memos import Memos
+from driftline.learners.single import RowReader
+from driftline.learners.steps import LATE, LEARN, NO_MEMO, PREDICT, Stage, Steps, run_steps, stages
 from driftline.storage import format1
 from driftline.storage.envelope import deserialize, format_version, serialize
-from driftline.storage.states import StoredState, pack, restore
+from driftline.storage.model_file import ModelFile, StoredLearner
+from driftline.storage.states import layout_digest, pack, restore
+from driftline.tasks.base import NO_LABEL
 
 S = TypeVar("S", bound=State)
+_TYPES: dict[str, Any] = {}
+_MOST_MEMO_CELLS = 2**26
 
 
 @dataclasses.dataclass(kw_only=True, eq=False)
 class Learner(ABC, Generic[S]):
     """An online classifier. A subclass is a dataclass whose fields are its parameters.
 
-    It supplies `new_state`, `grow`, and a kernel `step(state, x, y, op, proba)`:
+    It supplies the abstract methods, and a kernel `step(state, x, y, op, proba, memo)`:
 
     - `x` has one cell for each feature: a number, a category's code, or NaN for missing.
     - If `op & PREDICT`, it fills `proba` with one probability for each class. It does not look
       at `y`, and changes nothing that a later prediction could show before a label is learned.
     - Then, if `op & LEARN`, it learns that `x` has class `y`. `proba` stays as it is.
+    - A step that only predicts may fill `memo`. The step that learns that event's label has
+      `op & LATE`, and gets the memo back. Either may get an empty one.
 
     A step that does both may share work, but must end as the two separate steps would. No
     prediction is asked for before a label has been learned. The state is passed to each method
@@ -59,9 +72,9 @@ class Learner(ABC, Generic[S]):
         """How many numbers a prediction may leave for the step that learns its label."""
         return 0
 
+    @abstractmethod
     def keep_features(self, state: S, kept: I64) -> None:
         """Keep only the features at these rising positions, and what was learned of them."""
-        raise NotImplementedError
 
     def describe(self, state: S, schema: Schema) -> Explanation:
         """What the model believes now. It changes nothing, and is called often."""
@@ -71,15 +84,22 @@ class Learner(ABC, Generic[S]):
         """Figures for the dashboards, under a fixed set of names."""
         return {}
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "type_name" in vars(cls):
+            _TYPES.setdefault(cls.type_name, cls)
+
     def __post_init__(self) -> None:
         for name, hint in _parameter_types(type(self)).items():
             try:
                 setattr(self, name, msgspec.convert(getattr(self, name), hint))
             except msgspec.ValidationError as error:
                 raise ConfigError(f"{self.type_name}: parameter {name!r}: {error}.") from None
-        self.schema = Schema()
-        self.state = self.new_state()
-        self._shape = (0, 0)
+        self.schema, self.state = Encoding(), self.new_state()
+        self._shape, self._memos, self._reader = (0, 0), Memos(), RowReader()
+        self._x = np.zeros(MAX_FEATURES)
+        self._predicted: tuple[dict[Any, Any], F64, int] | None = None
+        """The event just predicted, its cells and their fingerprint. Its label often follows."""
 
     @classmethod
     def configured(cls, parameters: Mapping[str, Any]) -> Self:
@@ -101,18 +121,42 @@ class Learner(ABC, Generic[S]):
     def compiled_step(self) -> int:
         return step_address(self.step, self.state._numba_type_)
 
-    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
-        features = self.schema.encode_one(x)
-        code = -1 if (label := as_label(y)) is None else self.schema.class_code(label)
+    def stored(self, name: str, state: S, serials: I64, outputs: int) -> StoredLearner:
+        shape, layout = (serials.tolist(), outputs), layout_digest(state)
+        return StoredLearner(
+            name, self.type_name, self.parameters, *shape, pack(state), None, layout
+        )
+
+    def restored(self, stored: StoredLearner, serials: I64) -> tuple[S, int]:
+        """Its state, without the features that are no longer among `serials`, and its width."""
+        state, own = self.new_state(), np.array(stored.serials, np.int64)
+        if len(own) or stored.outputs:
+            self.grow(state, own % 2 == 1, stored.outputs)
+        restore(state, stored.state)
+        if stored.serials != serials[: len(own)].tolist():
+            self.keep_features(state, kept := np.flatnonzero(np.isin(own, serials)))
+            return state, len(kept)
+        return state, len(own)
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any, id: Any = None) -> None:
+        """`id` tells which earlier prediction the label is for. By default the values of `x` do."""
+        features, key = self._encode_one(x)
+        self._predicted = None
+        if (code := self.schema.encode_label(as_label(y))) < 0:
+            return self._warn_of_labels([y])
         self._reach(len(features), len(self.schema.classes))
-        if code >= 0:
-            self.step(self.state, features, code, LEARN, np.empty(self._shape[1]), NO_MEMO)
+        op, memo = LEARN, NO_MEMO
+        if self.memo_size(1):
+            op, kept = self._take_memo(key if id is None else text_key(as_text(id)))
+            memo = np.frombuffer(bytearray(kept), np.float32)
+        self.step(self.state, features, code, op, np.empty(self._shape[1]), memo)
+        return None
 
-    def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Value, float]:
-        return dict(zip(self.schema.classes, self._proba_one(x).tolist(), strict=True))
+    def predict_proba_one(self, x: Mapping[Any, Any], id: Any = None) -> dict[Value, float]:
+        return dict(zip(self.schema.classes, self._proba_one(x, id).tolist(), strict=True))
 
-    def predict_one(self, x: Mapping[Any, Any]) -> Value | None:
-        proba = self._proba_one(x)
+    def predict_one(self, x: Mapping[Any, Any], id: Any = None) -> Value | None:
+        proba = self._proba_one(x, id)
         return self.schema.classes[proba.argmax()] if len(proba) else None
 
     def learn_many(self, rows: Any, labels: Sequence[Any]) -> None:
@@ -133,26 +177,30 @@ class Learner(ABC, Generic[S]):
         return self.describe(self.state, self.schema)
 
     def save(self, path: str | PathLike[str]) -> None:
-        content = _Saved(self.type_name, self.parameters, self.schema, pack(self.state))
-        draft = Path(f"{path}.part")
-        draft.write_bytes(serialize(content))
+        model, serials = self.schema.stored(), self.schema.encoder.serials[: self._shape[0]]
+        model.learners = [self.stored(self.type_name, self.state, serials, self._shape[1])]
+        model.memos, draft = self._memos, Path(f"{path}.part")
+        draft.write_bytes(serialize(model))
         draft.replace(path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        saved: _Saved = deserialize(Path(path).read_bytes(), str(path), _Saved)
-        if saved.type != cls.type_name:
-            raise StoredStateError(f"{path} holds a {saved.type} learner, not {cls.type_name}.")
-        learner = cls(**saved.parameters)
-        learner.schema = saved.schema
-        learner._reach(len(saved.schema.features), len(saved.schema.classes))
-        if format_version(Path(path).read_bytes()) == 1:
-            restore(learner.state, format1.state(saved.state, saved.type))
-        else:
-            restore(
-                learner.state,
-                msgspec.msgpack.decode(msgspec.msgpack.encode(saved.state), type=StoredState),
-            )
+        """`Learner.load` opens any learner's file, and a subclass only its own."""
+        content, what = Path(path).read_bytes(), str(path)
+        is_old = format_version(content) == 1
+        model = (
+            format1.saved_model(content, what) if is_old else deserialize(content, what, ModelFile)
+        )
+        stored = model.learners[0]
+        if stored.type not in _TYPES or stored.type != getattr(cls, "type_name", stored.type):
+            wanted = getattr(cls, "type_name", "one that this version has")
+            raise StoredStateError(f"{path} holds a {stored.type} learner, not {wanted}.")
+        kind = cls if hasattr(cls, "type_name") else _TYPES[stored.type]
+        learner: Self = kind(**stored.parameters)
+        learner.schema = Encoding(stored=model)
+        learner.state, width = learner.restored(stored, learner.schema.encoder.serials)
+        learner._shape = width, stored.outputs
+        learner._memos = msgspec.convert(model.memos or {}, Memos)
         return learner
 
     def _reach(self, width: int, classes: int) -> None:
@@ -160,43 +208,120 @@ class Learner(ABC, Generic[S]):
             self.grow(self.state, self.schema.categorical(width), classes)
             self._shape = width, classes
 
-    def _proba_one(self, x: Mapping[Any, Any]) -> F64:
-        features = self.schema.encode_one(x)
+    def _drop_features(self) -> None:
+        kept, _ = drop_features(self.schema.encoder)
+        self.keep_features(self.state, kept)
+        self._shape = len(kept), self._shape[1]
+
+    def _encode_one(self, x: Mapping[Any, Any]) -> tuple[F64, int]:
+        if self._predicted and self._is_predicted(x):
+            return self._predicted[1:]
+        if (cells := self._reader.read(x)) is None:
+            return self._encode_one(dict(flatten(x)))
+        while request := encode_row(self.schema.encoder, cells, 0, self._x):
+            if request == CLUTTERED:
+                self._drop_features()
+            else:
+                serve(self.schema.encoder, request, cells, 0)
+        if (width := len(self.schema.features)) == MAX_FEATURES:
+            self._warn_of_fields(cells)
+        self._predicted = dict(x), self._x[:width], self.memo_size(1) and fingerprint(cells, 0)
+        return self._predicted[1:]
+
+    def _is_predicted(self, x: Mapping[Any, Any]) -> bool:
+        try:
+            return self._predicted is not None and self._predicted[0] == x
+        except (TypeError, ValueError):  # pandas' NA and arrays refuse to be compared
+            return False
+
+    def _proba_one(self, x: Mapping[Any, Any], id: Any) -> F64:
+        features, key = self._encode_one(x)
         proba = np.zeros(self._shape[1])
         self._reach(len(features), len(proba))
         if len(proba):
-            self.step(self.state, features, -1, PREDICT, proba, NO_MEMO)
+            memo = np.empty(size, np.float32) if (size := self.memo_size(len(proba))) else NO_MEMO
+            self.step(self.state, features, -1, PREDICT, proba, memo)
+            if size:
+                self._memos.keep(key if id is None else text_key(as_text(id)), memo.tobytes())
         return proba
+
+    def _take_memo(self, key: int) -> tuple[int, bytes]:
+        """A label that has no prediction is history, unless other predictions are waiting."""
+        memo = self._memos.take(key)
+        return LEARN | (LATE if memo or self._memos.waiting else 0), memo or b""
 
     def _run(self, rows: Any, labels: Sequence[Any] | None, op: int) -> F64x2:
         columns, size = columns_of(rows)
         if labels is not None and len(labels) != size:
             raise InputError(f"There are {size} rows but {len(labels)} labels.")
-        table = self.schema.encode(columns, size)
-        y = np.full(size, -1)
+        if isinstance(rows, Mapping | np.ndarray) or hasattr(rows, "columns"):
+            self._check_names(list(columns), op)
+        cells, y = cells_of(columns, size, self.schema.declared), np.full(size, -1)
         if labels is not None:
-            cells = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-            y = self.schema.encode_labels(Coded.of_labels(cells))
-        steps = Steps(np.arange(size), np.where(y < 0, op & PREDICT, op), y)
-        proba = np.zeros((size, len(self.schema.classes)))
-        for stage in stages(steps, table.widths, *self._shape):
-            self._reach(stage.width, stage.classes)
-            if stage.classes:
-                self._run_stage(table.x, stage, proba)
+            coded = Coded.of_labels(labels.tolist() if hasattr(labels, "tolist") else list(labels))
+            y = self.schema.encode_labels(coded)
+            self._warn_of_labels(coded.take(np.flatnonzero(y < 0)).values)
+        proba, self._predicted = np.zeros((size, len(self.schema.classes))), None
+        for part, x, widths in self._tables(cells):
+            ops = np.where(y[part] < 0, op & PREDICT, op)
+            memos = self._take_memos(cells, part.start, ops)
+            steps = Steps(np.arange(len(x)), ops, y[part])
+            for stage in stages(steps, widths, *self._shape):
+                self._reach(stage.width, stage.classes)
+                if stage.classes:
+                    self._run_stage(x, stage, proba[part], memos)
+            for row in np.flatnonzero(memos.any(axis=1) & (ops == PREDICT)).tolist():
+                self._memos.keep(fingerprint(cells, part.start + row), memos[row].tobytes())
+        if len(self.schema.features) == MAX_FEATURES:
+            self._warn_of_fields(cells)
         return proba
 
-    def _run_stage(self, x: F64x2, stage: Stage, proba: F64x2) -> None:
+    def _tables(self, cells: Cells) -> Iterator[tuple[slice, F64x2, I64]]:
+        """The rows, in parts between which features are dropped."""
+        start = 0
+        while True:
+            x, widths = self.schema.encode_from(cells, start)
+            yield slice(start, start := start + len(x)), x, widths
+            if start == len(cells.numbers):
+                return
+            self._drop_features()
+
+    def _take_memos(self, cells: Cells, start: int, ops: I64) -> F32x2:
+        """Room for each row's memo. Labels for earlier predictions get theirs, and `LATE`."""
+        size = self.memo_size(len(self.schema.classes))
+        is_needed = (ops == PREDICT).any() or (self._memos.waiting and (ops == LEARN).any())
+        is_small = size * len(ops) <= _MOST_MEMO_CELLS
+        memos = np.zeros((len(ops), size if is_needed and is_small else 0), np.float32)
+        for row in np.flatnonzero(ops == LEARN).tolist() if self._memos.waiting else ():
+            ops[row], memo = self._take_memo(fingerprint(cells, start + row))
+            if is_small:
+                memos[row, : len(memo) // 4] = np.frombuffer(memo, np.float32)[:size]
+        return memos
+
+    def _run_stage(self, x: F64x2, stage: Stage, proba: F64x2, memos: F32x2) -> None:
         step, state = self.compiled_step(), self.state.address
-        run_steps(
-            step,
-            state,
-            x,
-            stage.width,
-            stage.classes,
-            stage.steps,
-            proba,
-            np.zeros((len(x), 0), np.float32),
-        )
+        run_steps(step, state, x, stage.width, stage.classes, stage.steps, proba, memos)
+
+    def _check_names(self, names: list[str], op: int) -> None:
+        known = {feature.field for feature in self.schema.features}
+        shared = len(known.intersection(names))
+        least = min(len(known), 1) if op & LEARN else len(known) / 2
+        if shared < min(least, len(names)):
+            raise InputError(
+                f"The model knows columns such as {sorted(known - set(names))[:3]}, and these are "
+                f"{[name for name in names if name not in known][:3]}. Give them the same names, "
+                "and use a data frame throughout or an array throughout."
+            )
+
+    def _warn_of_labels(self, unlearned: list[Any]) -> None:
+        if any(self.schema.task.label(as_label(y)) != NO_LABEL for y in unlearned):
+            message = f"A model has at most {MAX_CLASSES:,} classes. Further ones are not learned."
+            warnings.warn(message, stacklevel=3)
+
+    def _warn_of_fields(self, cells: Cells) -> None:
+        if cells.ignored.any():
+            message = f"A model has at most {MAX_FEATURES:,} features. Further fields are not used."
+            warnings.warn(message, stacklevel=4)
 
     def _decide(self, proba: F64x2) -> list[Value | None]:
         if not proba.size:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from driftline.kernels.arrays import F32, F64, Flags, grown
+from driftline.kernels.arrays import F32, F64, I64, Flags, grown
 from driftline.kernels.compiler import kernel
 from driftline.kernels.numerics import copy_into, normalise
 from driftline.kernels.state import State
@@ -53,6 +53,9 @@ class NoChange(Learner[LastLabel]):
     def grow(self, state: LastLabel, categorical: Flags, classes: int) -> None:
         pass
 
+    def keep_features(self, state: LastLabel, kept: I64) -> None:
+        pass
+
 
 @dataclass(kw_only=True, eq=False)
 class Majority(Learner[ClassCounts]):
@@ -70,3 +73,6 @@ class Majority(Learner[ClassCounts]):
 
     def grow(self, state: ClassCounts, categorical: Flags, classes: int) -> None:
         state.counts = grown(state.counts, classes)
+
+    def keep_features(self, state: ClassCounts, kept: I64) -> None:
+        pass

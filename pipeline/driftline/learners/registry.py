@@ -10,7 +10,11 @@ from driftline.learners.base import Learner
 
 def learner_types() -> dict[str, type[Learner[Any]]]:
     exported = (member for member in vars(learners).values() if isinstance(member, type))
-    return {learner.type_name: learner for learner in exported if issubclass(learner, Learner)}
+    return {
+        learner.type_name: learner
+        for learner in exported
+        if issubclass(learner, Learner) and learner is not Learner
+    }
 
 
 def create_learner(type_name: str, parameters: Mapping[str, Any]) -> Learner[Any]:

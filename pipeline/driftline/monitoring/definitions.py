@@ -56,6 +56,9 @@ class Metric(Enum):
     FEATURE_DRIFT = Definition("gauge", "feature", "A feature's effect size, from 0 to 1.")
     FEATURE_MISSING_TOTAL = Definition("counter", "feature", "Events without a usable value.")
     FEATURE_UNREADABLE_TOTAL = Definition("counter", "feature", "Text in a numeric field.")
+    OVER_LIMIT_TOTAL = Definition(
+        "counter", "what", "Ignored values, dropped features, unlearned labels."
+    )
 
     JOIN_TOTAL = Definition("counter", "outcome", "What became of late labels and their events.")
     WAITING_EVENTS = Definition("gauge", "", "Events that wait for a label or for maturity.")

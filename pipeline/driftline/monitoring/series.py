@@ -7,11 +7,11 @@ from typing import NamedTuple, get_args
 
 from driftline.drift.explanation import rule_text
 from driftline.engine.metrics import EngineReport, JoinReport, LearnerReport
-from driftline.engine.scores import Scores
 from driftline.events.durations import in_buckets
 from driftline.events.records.outcomes import Reason
 from driftline.monitoring.definitions import Metric
 from driftline.monitoring.samples import LATENCY_BOUNDS, SlotReport
+from driftline.tasks.scores import Scores
 
 MOST_CLASSES = 50
 MOST_FEATURES = 50
@@ -117,6 +117,9 @@ def _scores(role: str, parts: list[LearnerReport]) -> Iterator[Series]:
 
 
 def _features(engines: list[EngineReport]) -> Iterator[Series]:
+    for what in "ignored_values", "dropped_features", "unlearned_labels":
+        total = sum(getattr(engine.limits, what) for engine in engines)
+        yield Series(Metric.OVER_LIMIT_TOTAL, total, (what,))
     drift: dict[str, float] = {}
     missing: Counter[str] = Counter()
     unreadable: Counter[str] = Counter()

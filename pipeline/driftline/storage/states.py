@@ -1,7 +1,6 @@
 """A `State` as it is stored: with its version, and with each array's dtype and shape."""
 
 import hashlib
-from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,6 +12,7 @@ from driftline.kernels.state import ArrayField, Field, NestedField, ScalarField,
 from driftline.storage.versions import UPGRADES, Fields
 
 S = TypeVar("S", bound=State)
+_DIGESTS: dict[type[State], str] = {}
 
 
 class StoredState(msgspec.Struct, array_like=True, gc=False):
@@ -117,8 +117,8 @@ def layouts(kind: type[State], path: str) -> dict[str, tuple[int, dict[str, str]
     return found
 
 
-@cache
-def layout_digest(*kinds: type[State]) -> str:
-    """Equal for two stored parts only if either one opens wherever the other does."""
-    described = msgspec.json.encode([layouts(kind, "") for kind in kinds])
-    return hashlib.sha256(described).hexdigest()[:12]
+def layout_digest(state: State) -> str:
+    """Equal for two stored states only if either one opens wherever the other does."""
+    if (kind := type(state)) not in _DIGESTS:
+        _DIGESTS[kind] = hashlib.sha256(msgspec.json.encode(layouts(kind, ""))).hexdigest()[:8]
+    return _DIGESTS[kind]

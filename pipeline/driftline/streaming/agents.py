@@ -1,4 +1,4 @@
-"""The faust app: an agent for each learner, fed whole batches by the pump.
+"""The faust app: an agent for each learner, fed whole batches by the poll loop.
 
 faust's own transport is off. It is a hundred times slower than batches through confluent-kafka,
 and it commits the offset of an event whose agent raised.
@@ -16,23 +16,24 @@ import mode
 from faust.types import Message
 
 from driftline.config import Config
-from driftline.engine.lane import Lane
-from driftline.engine.plan import Plan, Verdicts
-from driftline.streaming.slot import RunLanes
+from driftline.engine.batches import ModelBatch
+from driftline.engine.engine import RunLearners, run_in_turn
+from driftline.engine.runner import LearnerRunner
 
 
-class Task(NamedTuple):
-    lane: Lane
-    plan: Plan
-    answer: Future[Verdicts]
+class Job(NamedTuple):
+    runner: LearnerRunner
+    batch: ModelBatch
+    answer: Future[None]
 
 
-async def learn(tasks: AsyncIterable[Task]) -> None:
-    async for task in tasks:
+async def learn(jobs: AsyncIterable[Job]) -> None:
+    async for job in jobs:
         try:
-            task.answer.set_result(task.lane.run(task.plan))
+            job.runner.run(job.batch)
+            job.answer.set_result(None)
         except Exception as error:
-            task.answer.set_exception(error)  # the pump ends the worker, and commits nothing
+            job.answer.set_exception(error)  # the poll loop ends the worker, and commits nothing
 
 
 class _WithoutTransport(faust.App.BootStrategy):  # type: ignore[misc]
@@ -46,13 +47,13 @@ class _App(faust.App):  # type: ignore[misc]
     logger = logging.getLogger("faust")
 
 
-def run_with_agents(config: Config, pump: Callable[[RunLanes], None]) -> None:
-    """Run `pump` on a thread of its own, with a way to hand each plan to the agents."""
+def run_with_agents(config: Config, poll_loop: Callable[[RunLearners], None]) -> None:
+    """Run `poll_loop` on a thread of its own, with a way to hand each batch to the agents."""
     with tempfile.TemporaryDirectory() as folder:  # faust wants one, though it stores nothing
-        asyncio.run(_run(config, pump, folder))
+        asyncio.run(_run(config, poll_loop, folder))
 
 
-async def _run(config: Config, pump: Callable[[RunLanes], None], folder: str) -> None:
+async def _run(config: Config, poll_loop: Callable[[RunLearners], None], folder: str) -> None:
     loop = asyncio.get_running_loop()
     app = _App(
         config.name,
@@ -66,28 +67,29 @@ async def _run(config: Config, pump: Callable[[RunLanes], None], folder: str) ->
     for name, channel in channels.items():
         app.agent(channel, name=name)(learn)
 
-    async def hand_over(tasks: list[Task]) -> None:
-        for task in tasks:
-            await channels[task.lane.name].put(_event(app, task))
+    async def hand_over(jobs: list[Job]) -> None:
+        for job in jobs:
+            await channels[job.runner.name].put(_event(app, job))
 
-    def run_lanes(lanes: list[Lane], plan: Plan) -> list[Verdicts]:
-        tasks = [Task(lane, plan, Future()) for lane in lanes if not lane.baseline]
-        asyncio.run_coroutine_threadsafe(hand_over(tasks), loop).result()
-        wait([task.answer for task in tasks])
-        answers = [task.answer.result() for task in tasks]
-        return answers + [lane.run(plan) for lane in lanes if lane.baseline]
+    def run_learners(runners: list[LearnerRunner], batch: ModelBatch) -> None:
+        jobs = [Job(runner, batch, Future()) for runner in runners if not runner.baseline]
+        asyncio.run_coroutine_threadsafe(hand_over(jobs), loop).result()
+        wait([job.answer for job in jobs])
+        for job in jobs:
+            job.answer.result()
+        run_in_turn([runner for runner in runners if runner.baseline], batch)
 
     await app.start()
     app.flow_control.resume()
     try:
-        await asyncio.to_thread(pump, run_lanes)
+        await asyncio.to_thread(poll_loop, run_learners)
     finally:
         await app.stop()
 
 
-def _event(app: Any, task: Task) -> Any:
+def _event(app: Any, job: Job) -> Any:
     message = Message(
-        topic=task.lane.name,
+        topic=job.runner.name,
         partition=0,
         offset=0,
         timestamp=0.0,
@@ -98,4 +100,4 @@ def _event(app: Any, task: Task) -> Any:
         checksum=None,
         generation_id=app.consumer_generation_id,
     )
-    return app.create_event(None, task, None, message)
+    return app.create_event(None, job, None, message)

@@ -12,8 +12,8 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from driftline.config import Config
+from driftline.engine.join.traffic import count_traffic, merge_traffic
 from driftline.engine.keys import by_shard
-from driftline.engine.traffic import count_traffic, merge_traffic
 from driftline.events.merging import gather
 from driftline.events.rows import Rows
 from driftline.kernels.arrays import I64

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.engine.traffic import Traffic
+from driftline.engine.join.traffic import Traffic
 from driftline.events.rows import Coded, Column, Positions, Rows
 from driftline.events.values import LONGEST_TEXT
 from driftline.kernels.arrays import I64

@@ -1,4 +1,4 @@
-"""A worker's seat in the consumer group, which shares out the slots, and its reading of the log."""
+"""A worker's membership of the group that shares out the slots, and its reading of the log."""
 
 from collections import deque
 from typing import Any
@@ -36,6 +36,7 @@ class Membership:
         self._topic, self._group = config.topic("log"), topics.group_id(config)
         self._instance = config.kafka.get("group.instance.id")
         self._member: str | None = None
+        self._is_closing = False
         own = _OVERRIDES | {"group.id": topics.group_id(config)}
         self._consumer = clients.consumer(config.kafka, own, _DEFAULTS)
         self._consumer.subscribe([self._topic], on_assign=self._given, on_revoke=self._taken)
@@ -47,6 +48,7 @@ class Membership:
         self.records: deque[Message] = deque()
 
     def close(self) -> None:
+        self._is_closing = True
         self._consumer.close()
 
     def refuse_if_replaced(self, admin: AdminClient) -> None:
@@ -93,6 +95,8 @@ class Membership:
         return TopicPartition(self._topic, slot.number, slot.position)
 
     def _given(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        if self._is_closing:  # a closing consumer has no group metadata, and raises if asked
+            return
         # Where to read from is known only after the restore. A stand-in such as "the end" would
         # be looked up in the background, and a late answer could replace the real position.
         consumer.assign([])

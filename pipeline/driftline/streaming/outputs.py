@@ -13,6 +13,7 @@ from driftline.events.values import Value, as_text
 from driftline.monitoring.samples import SlotReport
 from driftline.streaming.log import Batch
 from driftline.streaming.topics import LARGEST_RECORD
+from driftline.tasks.base import Task
 
 _KEY_BYTES, _VALUE_BYTES = 2**16, 2**19
 """In base64, a dead letter stays under the broker's usual limit of a megabyte."""
@@ -79,14 +80,12 @@ class Predictions:
         fields = {f"learner{i}": name for i, name in enumerate(self._names)}
         self._learners = msgspec.defstruct("Learners", list(fields), rename=fields, gc=False)
 
-    def encode(
-        self, batch: Batch, outcome: Outcome, classes: list[Value]
-    ) -> tuple[list[bytes], list[str]]:
+    def encode(self, batch: Batch, outcome: Outcome, task: Task) -> tuple[list[bytes], list[str]]:
         """The values and keys of the outcome's records."""
         ids = self._ids(batch)
         if len(outcome.events) < len(ids):
             ids = list(map(ids.__getitem__, outcome.events.tolist()))
-        predicted = [Coded(outcome.predicted[name], classes).cells() for name in self._names]  # type: ignore[arg-type]
+        predicted = [task.values(outcome.predicted[name]).cells() for name in self._names]
         keys = batch.rows.keys
         records = map(
             Prediction,

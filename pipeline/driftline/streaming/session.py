@@ -1,4 +1,4 @@
-"""The pump: from joining the group until a stop, or a failure that makes memory untrustworthy."""
+"""The poll loop: from joining the group until a stop, or a failure that calls for a restore."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 from confluent_kafka import KafkaException, Message
 
 from driftline.config import Config
+from driftline.engine.engine import RunLearners
 from driftline.events.values import printable
 from driftline.monitoring.samples import REPORT_SECONDS, SlotReport
 from driftline.streaming import clients, topics
@@ -21,7 +22,7 @@ from driftline.streaming.membership import Membership
 from driftline.streaming.onboarding.symptoms import symptoms
 from driftline.streaming.outputs import encode_report
 from driftline.streaming.reading import Reader
-from driftline.streaming.slot import RunLanes, Slot
+from driftline.streaming.slot import Slot
 from driftline.streaming.transactions import Transactions
 from driftline.streaming.trimming import Trimmer
 from driftline.streaming.watermarks import LABELS_RANK
@@ -46,11 +47,11 @@ class Session:
         self,
         config: Config,
         partitions: dict[str, int],
-        run_lanes: RunLanes,
+        run_learners: RunLearners,
         health: Health,
         stop: threading.Event,
     ) -> None:
-        self._config, self._partitions, self._run_lanes = config, partitions, run_lanes
+        self._config, self._partitions, self._run_learners = config, partitions, run_learners
         self._health, self._stop = health, stop
         self._admin = clients.admin(config.kafka, defaults={"reconnect.backoff.max.ms": 2000})
         self._backpressure = Backpressure(config, self._admin)
@@ -66,7 +67,7 @@ class Session:
             while not self._stop.is_set():
                 self._cycle()
             if self._tools:
-                settled = [s for s in self._slots.values() if s.engine and not s.replaying]
+                settled = [s for s in self._slots.values() if s.engine and s.is_settled]
                 self._commit(*self._tools, snapshots=settled)
         except StoppedError:
             pass
@@ -108,8 +109,8 @@ class Session:
         if admitting:
             intake.pass_on(out)
         while records and time.monotonic() < deadline:
-            record = records.popleft()
-            self._slots[record.partition() or 0].take(record, out)
+            if self._slots[records[0].partition() or 0].take(records[0], out, deadline):
+                records.popleft()
         engines = [slot for slot in self._slots.values() if slot.engine]
         due = [slot for slot in engines if slot.snapshot_due(_REPLAY_SECONDS / len(engines))]
         self._commit(intake, out, snapshots=sorted(due, key=lambda s: s.snapshot.time or 0)[:1])
@@ -163,7 +164,7 @@ class Session:
                     snapshot_time=slot.snapshot.time,
                     snapshot_bytes=slot.snapshot.size,
                     restore_seconds=slot.restore_seconds,
-                    engine=slot.engine.report() if slot.engine else None,
+                    engine=slot.report(),
                     held=sorted(self._slots),
                     stalled_seconds=time.monotonic()
                     - min(slot.moved, intake.moved if input_lag else slot.moved),
@@ -199,7 +200,7 @@ class Session:
         self._slots = self._unchanged(reader, {number: ends[number] for number in self._slots})
         for number in (n for n in numbers if n not in self._slots):
             state = self._read_state(reader, {}, {number: ends[number]})
-            self._slots[number] = Slot(config, number, state, self._run_lanes, folder)
+            self._slots[number] = Slot(config, number, state, self._run_learners, folder)
         log_ends = topics.offsets(self._admin, config.topic("log"), numbers, committed=False)
         for number, slot in self._slots.items():
             slot.check_fit(log_ends[number], self._partitions["log"])

@@ -1,7 +1,8 @@
 """One partition of the log: its engine, its progress, and their way into and out of Kafka."""
 
+import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,11 @@ import numpy as np
 from confluent_kafka import Message
 
 from driftline.config import Config
-from driftline.engine.engine import Engine, Outcome
-from driftline.engine.feed import NEVER
-from driftline.engine.join import Timing
-from driftline.engine.lane import Lane
-from driftline.engine.plan import Plan, Verdicts
-from driftline.engine.shelf import Shelf
+from driftline.engine.engine import Engine, Outcome, RunLearners, run_in_turn
+from driftline.engine.join.feed import NEVER
+from driftline.engine.join.join import Timing
+from driftline.engine.metrics import EngineReport
+from driftline.engine.state_store import StateStore
 from driftline.errors import ConfigError, StoredStateError
 from driftline.monitoring.samples import LATENCY_BOUNDS
 from driftline.storage.envelope import serialize
@@ -32,14 +32,9 @@ from driftline.streaming.stored import (
 from driftline.streaming.transactions import Transactions
 from driftline.streaming.watermarks import LABELS_RANK, Watermarks
 
-RunLanes = Callable[[list[Lane], Plan], list[Verdicts]]
-
+_LONGEST_OVERRUN_SECONDS = 1.0
 _WORK_PER_SNAPSHOT = 10
 """A snapshot waits until the work since the last one has taken this many times as long as it."""
-
-
-def run_in_turn(lanes: list[Lane], plan: Plan) -> list[Verdicts]:
-    return [lane.run(plan) for lane in lanes]
 
 
 class Slot:
@@ -50,19 +45,19 @@ class Slot:
         config: Config,
         number: int,
         state: Iterable[Message],
-        run_lanes: RunLanes = run_in_turn,
+        run_learners: RunLearners = run_in_turn,
         folder: Path | None = None,
     ) -> None:
-        self._config, self.number, self._run_lanes = config, number, run_lanes
+        self._config, self.number, self._run_learners = config, number, run_learners
         self._parts, self._predictions = Parts(), Predictions(config)
         self._started = time.monotonic()
-        shelf = _shelf(folder)
+        store = _state_store(folder)
         try:
-            self.stored_progress, snapshot = self._parts.restore(state, shelf)
+            self.stored_progress, snapshot = self._parts.restore(state, store)
             self.progress = open_progress(self.stored_progress, snapshot, config)
-            if snapshot and not shelf.names():
+            if snapshot and not store.names():
                 raise StoredStateError("The snapshot has lost its parts.")
-            self.engine = self._restore_engine(shelf) if number < config.shards else None
+            self.engine = self._restore_engine(store) if number < config.shards else None
         except StoredStateError as error:
             raise self.refusal(error) from None
         self.snapshot = snapshot or Snapshot()
@@ -76,6 +71,8 @@ class Slot:
         self.moved = self._started
         """When it last took a record of the log."""
         self._work = self._snapshot_cost = 0.0
+        self._unfinished: Iterator[None] | None = None
+        self._report: EngineReport | None = None
         self._snapshot_taken = self._started
         if self.stored_progress and self.engine:
             self.progress.totals.restores += 1
@@ -83,11 +80,11 @@ class Slot:
             self.restore_seconds = time.monotonic() - self._started
         self._apply_config()
 
-    def _restore_engine(self, shelf: Shelf) -> Engine:
+    def _restore_engine(self, store: StateStore) -> Engine:
         if self.progress.settings is None:
             self.progress.settings = EngineSettings.of(self._config)
-        engine = Engine(self.progress.settings.applied_to(self._config), shelf, shard=self.number)
-        engine.check_fit(self._config)
+        engine = Engine(self.progress.settings.applied_to(self._config), store, shard=self.number)
+        engine.metadata.check_fit(self._config)
         return engine
 
     def _apply_config(self) -> None:
@@ -100,6 +97,17 @@ class Slot:
     @property
     def replaying(self) -> bool:
         return self.position < self.progress.log_offset
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the engine stands exactly at the committed position, or at the next commit's."""
+        return not (self.replaying or self._unfinished)
+
+    def report(self) -> EngineReport | None:
+        """Within a record the counts run ahead of what a restore would give, so the last stay."""
+        if self.engine and not self._unfinished:
+            self._report = self.engine.report()
+        return self._report
 
     def refusal(self, cause: object) -> StoredStateError:
         return StoredStateError(
@@ -114,29 +122,45 @@ class Slot:
         if any(rank % LABELS_RANK % slot_count != self.number for rank in self.progress.inputs):
             raise self.refusal(f"{self._config.topic('state')} has been given more partitions.")
 
-    def take(self, record: Message, out: Transactions | None) -> None:
-        """Process a log record. What was committed before is replayed in silence."""
+    def take(self, record: Message, out: Transactions | None, pause_at: float = math.inf) -> bool:
+        """Process a log record. False if it is unfinished at `pause_at`: commit, and pass it again.
+
+        Nothing of a record is sent before it is finished. What was committed before is replayed
+        in silence.
+        """
         started, offset, silent = time.monotonic(), record.offset() or 0, self.replaying
+        self._unfinished = self._unfinished or self._outcomes(record)
         try:
-            batch, last = log.decode(record.value() or b"", f"The log record at offset {offset}")
-            if out and not silent and self._config.learners:
-                labels = 0 if batch.rows.label_only is None else int(batch.rows.label_only.sum())
-                out.accounts.to_predict += batch.rows.size - labels
-            for outcome in self._process(batch, last):
-                if out and not silent:
-                    self._publish(batch, outcome, out)
+            for _ in self._unfinished:
+                self.moved = time.monotonic()
+                if self.moved > pause_at + _LONGEST_OVERRUN_SECONDS:
+                    self._work += self.moved - started
+                    return False
         except StoredStateError as error:
             raise self.refusal(error) from None
-        self.position, self.moved = offset + 1, time.monotonic()
+        if out and not silent:
+            self._publish(*self._finished, out)
+        self.position, self.moved, self._unfinished = offset + 1, time.monotonic(), None
         self._work += self.moved - started
         if silent:
             self._apply_config()
             self.restore_seconds = time.monotonic() - self._started
         else:
             self.progress.log_offset, self.changed = self.position, True
+        return True
+
+    def _outcomes(self, record: Message) -> Iterator[None]:
+        batch, last = log.decode(
+            record.value() or b"", f"The log record at offset {record.offset()}"
+        )
+        self._finished: tuple[log.Batch, list[Outcome]] = batch, []
+        for outcome in self._process(batch, last):
+            if outcome and (len(outcome.events) or outcome.drifts):
+                self._finished[1].append(outcome)
+            yield
 
     def snapshot_due(self, longest_replay: float) -> bool:
-        if self.replaying or self.position == self.snapshot.log_offset:
+        if not self.is_settled or self.position == self.snapshot.log_offset:
             return False
         aged = time.monotonic() - self._snapshot_taken > self._config.worker.snapshot_seconds
         return aged or self._work > max(longest_replay, _WORK_PER_SNAPSHOT * self._snapshot_cost)
@@ -162,7 +186,7 @@ class Slot:
         self.stored_progress, self.changed = serialize(self.progress), False
         out.send("state", self.stored_progress, PROGRESS, self.number)
 
-    def _process(self, batch: log.Batch, last: bool) -> Iterator[Outcome]:
+    def _process(self, batch: log.Batch, last: bool) -> Iterator[Outcome | None]:
         assert self.engine is not None
         if self._config.events.id is None and self._config.learners:
             batch.rows.ids = record_ids(self._config.events.topic, batch)
@@ -173,18 +197,24 @@ class Slot:
             clocks = np.minimum(batch.origins.clocks, limit)
             timing = Timing(clocks, limit if last else NEVER, batch.traffic)
         # A replay may run learners that have no agent in this worker.
-        run_lanes = run_in_turn if self.replaying else self._run_lanes
-        for plan in self.engine.plans(batch.rows, timing):
-            yield self.engine.finish(plan, run_lanes(self.engine.lanes, plan))
+        run_learners = run_in_turn if self.replaying else self._run_learners
+        return self.engine.work(batch.rows, timing, run_learners)
 
-    def _publish(self, batch: log.Batch, outcome: Outcome, out: Transactions) -> None:
+    def _publish(self, batch: log.Batch, outcomes: list[Outcome], out: Transactions) -> None:
+        if self._config.learners:
+            labels = 0 if batch.rows.label_only is None else int(batch.rows.label_only.sum())
+            out.accounts.to_predict += batch.rows.size - labels
+        for outcome in outcomes:
+            self._publish_outcome(batch, outcome, out)
+
+    def _publish_outcome(self, batch: log.Batch, outcome: Outcome, out: Transactions) -> None:
         assert self.engine is not None
         for drift in outcome.drifts:
             out.send("drift", msgspec.json.encode(drift), drift.key)
         if not len(outcome.events):
             return
         if self._config.learners:
-            values, keys = self._predictions.encode(batch, outcome, self.engine.schema.classes)
+            values, keys = self._predictions.encode(batch, outcome, self.engine.task)
             out.send_many("predictions", values, keys, self.number)
         totals, now = self.progress.totals, time.time()
         waited = np.maximum(now - batch.origins.timestamps[outcome.events] / 1000, 0)
@@ -195,9 +225,9 @@ class Slot:
         self.progress.last_progress = now
 
 
-def _shelf(folder: Path | None) -> Shelf:
+def _state_store(folder: Path | None) -> StateStore:
     try:
-        return Shelf(folder)
+        return StateStore(folder)
     except OSError as error:
         raise ConfigError(
             f"worker.state_dir: cannot write to {folder} ({error.strerror}). Choose another folder."

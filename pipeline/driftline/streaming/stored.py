@@ -12,7 +12,7 @@ from confluent_kafka import Message
 from msgspec.structs import replace
 
 from driftline.config import Config, Decision, Labels, LearnerSpec
-from driftline.engine.shelf import Shelf
+from driftline.engine.state_store import StateStore
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.values import class_name
 from driftline.monitoring.samples import Totals
@@ -130,9 +130,9 @@ class Parts:
             self._pieces[name] = len(pieces)
 
     def restore(
-        self, messages: Iterable[Message], shelf: Shelf
+        self, messages: Iterable[Message], store: StateStore
     ) -> tuple[bytes | None, Snapshot | None]:
-        """Put the latest of each part on the shelf. Gives the stored progress, and the snapshot.
+        """Put the latest of each part in the store. Gives the stored progress, and the snapshot.
 
         Compaction may have taken some pieces of an older version, but a newer one then follows.
         """
@@ -149,12 +149,12 @@ class Parts:
                 self._pieces.pop(name, None)
             if value is None or len(value) < _PIECE_COUNT.size:
                 if number == "0":
-                    shelf.put(name, None)
+                    store.put(name, None)
             elif (name, number) == (current, str(len(pieces))):
                 pieces.append(value[_PIECE_COUNT.size :])
                 (count,) = _PIECE_COUNT.unpack_from(value)
                 if len(pieces) in (1, count):  # an unfinished part must not pass as its forerunner
-                    shelf.put(name, b"".join(pieces))
+                    store.put(name, b"".join(pieces))
                 if count > 1:
                     self._pieces[name] = count
         last = plain.get(SNAPSHOT)

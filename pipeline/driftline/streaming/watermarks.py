@@ -3,7 +3,7 @@
 import msgspec
 
 from driftline.drift.arrivals import DAY
-from driftline.engine.feed import NEVER
+from driftline.engine.join.feed import NEVER
 
 RANKS = 2**16
 LABELS_RANK = RANKS // 2

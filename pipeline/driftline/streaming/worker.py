@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException
 from msgspec.structs import replace
 
 from driftline.config import Config
-from driftline.engine.engine import Engine, compile_kernels
+from driftline.engine.engine import Engine, RunLearners, compile_kernels
 from driftline.errors import ClusterError, ConfigError
 from driftline.streaming import clients, topics
 from driftline.streaming.agents import run_with_agents
@@ -17,7 +17,6 @@ from driftline.streaming.health import Health, serve
 from driftline.streaming.msk import CredentialsError
 from driftline.streaming.probe import connect
 from driftline.streaming.session import Session
-from driftline.streaming.slot import RunLanes
 from driftline.streaming.state_dir import usable_state_dir
 
 logger = logging.getLogger(__name__)
@@ -42,15 +41,17 @@ def run_worker(config: Config, stop: threading.Event) -> None:
         logger.info("Health is on http://%s:%d/health.", config.worker.host, port)
         compile_kernels(spare)  # before joining: the group would wait for us
         gc.freeze()  # what exists by now lives for good, and need not be scanned
-        run_with_agents(config, lambda run_lanes: _pump(config, run_lanes, health, stop))
+        run_with_agents(config, lambda run_learners: _poll_loop(config, run_learners, health, stop))
 
 
-def _pump(config: Config, run_lanes: RunLanes, health: Health, stop: threading.Event) -> None:
+def _poll_loop(
+    config: Config, run_learners: RunLearners, health: Health, stop: threading.Event
+) -> None:
     partitions = None
     while not stop.is_set():
         try:
             partitions = partitions or topics.create_topics(clients.admin(config.kafka), config)
-            Session(config, partitions, run_lanes, health, stop).run()
+            Session(config, partitions, run_learners, health, stop).run()
         except KafkaException as failure:
             error = failure.args[0]
             cause = clients.redact(error.str(), config.kafka)

@@ -51,9 +51,8 @@ class PredictionsFile:
             labels = _spell(step.rows.labels.values, step.rows.labels.codes)
             columns.append(labels[positions[order]].tolist())
         for name in self._learners:
-            parts = [
-                _spell(a.engine.schema.classes, a.outcome.predicted[name]) for a in step.answers
-            ]
+            values = (a.engine.task.values(a.outcome.predicted[name]) for a in step.answers)
+            parts = [_spell(coded.values, coded.codes) for coded in values]
             columns.append(np.concatenate(parts)[order].tolist())
         outcomes = [answer.outcome for answer in step.answers]
         columns.append(_decimals(np.concatenate([o.probability for o in outcomes])[order]))

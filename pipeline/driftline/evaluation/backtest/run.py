@@ -11,19 +11,22 @@ import numpy as np
 
 from driftline.config import Config
 from driftline.drift.event import DriftEvent
+from driftline.engine.batches import ModelBatch
 from driftline.engine.engine import Engine, Outcome, compile_kernels
-from driftline.engine.feed import NEVER
-from driftline.engine.join import JoinRules, Timing
+from driftline.engine.join.feed import NEVER
+from driftline.engine.join.join import JoinRules, Timing
+from driftline.engine.join.matching import END
+from driftline.engine.join.traffic import LONGEST_TICK_MS, count_traffic
 from driftline.engine.keys import by_shard
-from driftline.engine.matching import END
-from driftline.engine.scores import Scores
-from driftline.engine.traffic import LONGEST_TICK_MS, count_traffic
+from driftline.engine.metrics import LimitReport
+from driftline.engine.runner import LearnerRunner
 from driftline.errors import InputError
 from driftline.events.rows import Rows
-from driftline.events.schema import MAX_CLASSES, Schema
+from driftline.events.schema import MAX_CLASSES
 from driftline.events.values import as_text
 from driftline.kernels.arrays import I64
 from driftline.learners.base import Learner
+from driftline.tasks.scores import Scores
 
 BATCH_ROWS = 16_384
 _RIVER = "river:"
@@ -71,6 +74,7 @@ class Result:
     unreadable: Counter[str]
     drifts: list[tuple[int, DriftEvent]]
     """Detections and recoveries, each with the number of the event at which it was raised."""
+    limits: list[LimitReport]
     join: Counter[str] = field(default_factory=Counter)
     """What became of late labels, and how many events were `waiting` at the end."""
     left_out: dict[str, str] = field(default_factory=dict)
@@ -117,24 +121,29 @@ class Backtest:
     def result(self) -> Result:
         reports = [engine.report() for engine in self._engines]
         learners = {
-            lanes[0].name: LearnerResult(
-                Scores.total(lane.scores for lane in lanes),
-                lanes[0].baseline,
-                self.events / max(self._seconds[lanes[0].name], 1e-9),
+            parts[0].name: LearnerResult(
+                Scores.total(part.scores for part in parts),
+                parts[0].baseline,
+                self.events / max(self._seconds[parts[0].name], 1e-9),
             )
-            for lanes in zip(*(report.learners for report in reports), strict=True)
+            for parts in zip(*(report.learners for report in reports), strict=True)
         }
         features = [feature for report in reports for feature in report.features]
+        classes = Scores.total(learner.scores for learner in learners.values()).classes
         result = Result(
             label=self._config.events.label,
             events=self.events,
             labels=sum(report.labels for report in reports),
             models=sum(report.models for report in reports),
             learners=learners,
-            classes=_spellings(engine.schema for engine in self._engines),
+            classes={
+                name: as_text(name if c.spelling is None else c.spelling)
+                for name, c in classes.items()
+            },
             features=list(dict.fromkeys(feature.name for feature in features)),
             unreadable=sum((Counter({f.name: f.unreadable}) for f in features), Counter()),
             drifts=self._drifts,
+            limits=[report.limits for report in reports],
         )
         for report in reports:
             if report.join and not self._delayed:
@@ -168,19 +177,19 @@ class Backtest:
             yield from self._process(engine, fed.take(places), places, timing)
 
     def _process(self, engine: Engine, rows: Rows, places: I64, timing: Timing) -> Iterator[Answer]:
-        for plan in engine.plans(rows, timing):
-            if len(engine.schema.classes) == MAX_CLASSES:
+        for outcome in engine.process(rows, timing, self._run_timed):
+            if engine.metadata.unlearned_labels:
                 raise InputError(
-                    f"{self._config.events.label or 'The label'} takes {MAX_CLASSES:,} or more "
+                    f"{self._config.events.label or 'The label'} takes over {MAX_CLASSES:,} "
                     "values, too many for classes. Name a column of categories with --label."
                 )
-            verdicts = []
-            for lane in engine.lanes:
-                started = time.thread_time()
-                verdicts.append(lane.run(plan))
-                self._seconds[lane.name] += time.thread_time() - started
-            outcome = engine.finish(plan, verdicts)
             yield Answer(engine, outcome, places[outcome.events])
+
+    def _run_timed(self, runners: list[LearnerRunner], batch: ModelBatch) -> None:
+        for runner in runners:
+            started = time.thread_time()
+            runner.run(batch)
+            self._seconds[runner.name] += time.thread_time() - started
 
     def _place(self, drift: DriftEvent, clocks: I64, events: int) -> int:
         """A keyed model's `index` counts its own events, so its time has to place it."""
@@ -200,11 +209,3 @@ def _river_learners(config: Config) -> dict[str, Learner[Any]]:
     from driftline.evaluation.river import river_learner  # an optional extra
 
     return {s.name: river_learner(s.type.removeprefix(_RIVER), s.parameters) for s in specs}
-
-
-def _spellings(schemas: Iterable[Schema]) -> dict[str, str]:
-    return {
-        name: as_text(schema.classes[code])
-        for schema in schemas
-        for name, code in schema.class_codes.items()
-    }

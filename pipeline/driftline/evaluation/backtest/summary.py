@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from driftline.engine.scores import Scores
 from driftline.evaluation.backtest.run import LearnerResult, Result
-from driftline.events.mixed import twin_name
+from driftline.events.schema import MAX_FEATURES
 from driftline.events.values import as_number
+from driftline.tasks.scores import Scores
 
 _RARE = 0.5
 """A class is rare below this fraction of an even share."""
@@ -39,6 +39,7 @@ def _learner(learner: LearnerResult, result: Result) -> dict[str, Any]:
         "accuracy": scores.accuracy,
         "balanced_accuracy": scores.balanced_accuracy,
         "kappa": scores.kappa,
+        "log_loss": scores.log_loss,
         "warm_up": scores.warm_up,
         "events_per_second": round(learner.events_per_second),
         "classes": {
@@ -97,7 +98,7 @@ def notes(result: Result) -> list[str]:
         said[-1] += " With --config, only the config chooses the columns."
     said += result.input_notes + result.skipped
     for name, count in result.unreadable.most_common(_MOST_LISTED):
-        twin = twin_name(name, categorical=False)
+        twin = f"{name} (text)"
         fate = f"learned as {twin!r}" if twin in result.features else "read as missing"
         said.append(
             f"{name!r} is numeric, but text that is no number stands in {counted(count, 'cell')}, "
@@ -108,6 +109,7 @@ def notes(result: Result) -> list[str]:
         said.append(f"--json lists {counted(others, 'more column')} with such cells.")
     if (warm_up := max((one.scores.warm_up for one in result.learners.values()), default=0)) > 1:
         said.append(f"Warm-up, not scored: {warm_up:,} null predictions before the first label.")
+    said += _limit_notes(result)
     if result.join:
         said += _join_notes(result)
     elif result.learners and (unlabelled := result.events - result.labels):
@@ -122,6 +124,21 @@ def notes(result: Result) -> list[str]:
             "Name a column of categories with --label."
         )
     return said
+
+
+def _limit_notes(result: Result) -> list[str]:
+    ignored = [name for limits in result.limits for name in limits.ignored_fields]
+    dropped = [name for limits in result.limits for name in limits.dropped_names]
+    values = sum(limits.ignored_values for limits in result.limits)
+    features = sum(limits.dropped_features for limits in result.limits)
+    return [
+        f"Not learned, as too rare or beyond {MAX_FEATURES:,} features: {counted(values, 'value')} "
+        f"of fields such as {name!r}."
+        for name in ignored[:1]
+    ] + [
+        f"Dropped as rare or vanished: {counted(features, 'feature')}, such as {name!r}."
+        for name in dropped[:1]
+    ]
 
 
 def _is_fraction(name: str) -> bool:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftgen import stream
-from driftline.events.schema import Schema
 from driftline.events.tables import columns_of
 from driftline.kernels.arrays import F64x2, Flags, Flags2
 from driftline.learners.base import Learner
+from driftline.learners.encoding import Encoding
 from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps
 
 STAGE = 40
@@ -43,7 +43,7 @@ def stagger(seed: int, order: Sequence[int] = (0, 1, 2), noise: float = 0.0) -> 
     batch = events.take(STAGE * len(order))
     objects = np.array(list(itertools.product(*_STAGGER_VALUES.values())), object)
     columns = dict(zip(_STAGGER_VALUES, objects.T, strict=True))
-    rows, schema = np.arange(len(objects)), Schema()
+    rows, schema = np.arange(len(objects)), Encoding()
     truths = np.array([events.scenario.truth(concept, columns, rows) for concept in order])
     tests, examples = (schema.encode(*columns_of(table)).x for table in (columns, batch.columns))
     return Trial(examples, batch.labels, tests, truths.repeat(STAGE, axis=0))

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from driftline.config import Config
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Rule
-from driftline.engine.lane import Lane
 from driftline.evaluation.backtest.run import Answer, Step
+from driftline.events.values import class_name
 from driftline.kernels.arrays import F64, I64
+from driftline.tasks.base import is_same
 
 BINS = 512
 MOST_CHANGES = 6
@@ -77,11 +78,11 @@ class RuleLog:
     def latest(self) -> list[Rule]:
         return self._snapshots[-1][1] if self._snapshots else []
 
-    def look(self, lane: Lane, step: Step) -> None:
-        explanation = lane.explain(0)
-        rules = explanation.rules[:_RULES] if explanation else []
+    def look(self, name: str, step: Step) -> None:
+        engine = step.answers[0].engine
+        rules = engine.explain(name, engine.models.find(0)).rules[:_RULES]
         seen = step.first + step.events
-        for drift in (drift for _, drift in step.drifts if drift.learner == lane.name):
+        for drift in (drift for _, drift in step.drifts if drift.learner == name):
             if drift.phase == "detected":
                 self._begin(drift)
             else:
@@ -116,17 +117,19 @@ class History:
             if len(scored):
                 # Late labels have no exact place among the events, so spread them over the step.
                 places = step.first + scored * step.events // len(outcome.actual)
-                right = {n: (p == outcome.actual)[scored] for n, p in outcome.scored.items()}
+                right = {n: is_same(p, outcome.actual)[scored] for n, p in outcome.scored.items()}
                 self.curves.add(places, right)
                 self._count_pairs(answer, scored)
-        for lane in step.answers[0].engine.lanes if step.answers else ():
-            if lane.name in self.rules:
-                self.rules[lane.name].look(lane, step)
+        for name, log in self.rules.items() if step.answers else ():
+            log.look(name, step)
 
     def _count_pairs(self, answer: Answer, scored: I64) -> None:
-        names = list(answer.engine.schema.class_codes)
         predicted = next(iter(answer.outcome.scored.values()))
-        pairs = (answer.outcome.actual * len(names) + predicted)[scored]
+        both = answer.engine.task.values(
+            np.append(answer.outcome.actual[scored], predicted[scored])
+        )
+        names = [str(class_name(value)) for value in both.values]
+        pairs = both.codes[: len(scored)].astype(np.int64) * len(names) + both.codes[len(scored) :]
         distinct, counts = np.unique(pairs, return_counts=True)
         for pair, count in zip(distinct.tolist(), counts.tolist(), strict=True):
             actual, guess = divmod(pair, len(names))

@@ -10,7 +10,7 @@ from msgspec import Meta
 from driftline.drift.explanation import Explanation
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F32, F64, I64, F64x2, Flags, grown
+from driftline.kernels.arrays import F32, F64, I64, F32x2, F64x2, Flags, grown
 from driftline.learners.aodcs.chunk import UNBINNED, new_chunk
 from driftline.learners.aodcs.explain import explain_pool, newest_first, selection_shares
 from driftline.learners.aodcs.external import ExternalExperts
@@ -146,9 +146,9 @@ class AoDcs(Learner[Pool]):
         steps = Steps(np.array([0]), np.array([op]), np.array([y]))
         self._external.run(state, x[None], steps, proba[None])
 
-    def _run_stage(self, x: F64x2, stage: Stage, proba: F64x2) -> None:
+    def _run_stage(self, x: F64x2, stage: Stage, proba: F64x2, memos: F32x2) -> None:
         if self.base is None:
-            super()._run_stage(x, stage, proba)
+            super()._run_stage(x, stage, proba, memos)
         else:
             self._external.run(
                 self.state, x[:, : stage.width], stage.steps, proba[:, : stage.classes]

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from driftline.config import Config, Labels, Source
-from driftline.engine.coverage import MOST_MISSED
+from driftline.engine.join.coverage import MOST_MISSED
 from driftline.events.durations import spell_duration
 from driftline.events.records.decoder import RecordDecoder
 from driftline.streaming.onboarding.finding import Finding

@@ -32,6 +32,7 @@ def symptoms(config: Config, reports: Sequence[SlotReport]) -> list[str]:
             f"No event has had a label in {config.events.label!r}, so nothing is learned. "
             "`driftline check` tries events.label."
         )
+    found += dict.fromkeys(note for engine in engines for note in engine.limits.notes())
     return found + _of_the_fields(engines, events)
 
 

@@ -7,51 +7,48 @@ with every label. Its `events` are large, and are rewritten only when it has gro
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from driftline.engine.index import EARLY, REMEMBERED, WAITING, Index, rebuild
-from driftline.engine.shelf import Shelf
-from driftline.kernels.arrays import I16, I64, U8, Flags, grown
+from driftline.engine.join.index import EARLY, REMEMBERED, WAITING, JoinIndex, rebuild
+from driftline.engine.state_store import StateStore
+from driftline.events.rows import Coded
+from driftline.kernels.arrays import I64, U8, Flags, grown
 from driftline.kernels.state import State
 from driftline.storage import format1
-from driftline.storage.envelope import deserialize, serialize
-from driftline.storage.states import S, StoredState, pack, restore
+from driftline.storage.envelope import deserialize, format_version, serialize
+from driftline.storage.states import StoredState, pack, restore
+from driftline.tasks.base import Task
 
 SEGMENT = 4096
 _ENTRY_FIELDS = ("numbers", "identities", "times", "closed_at", "labels", "statuses", "changed")
 
 
-class Marks(State):
+class SegmentStatuses(State):
     numbers: I64
     closed_at: I64
-    labels: I16
+    labels: I64
     statuses: U8
 
 
-class Events(State):
+class SegmentEvents(State):
     numbers: I64
     identities: I64
     times: I64
     with_payload: I64
 
 
-def reopen(state: S, packed: Any) -> S:
-    if isinstance(packed, dict):
-        return restore(state, format1.state(packed, f"engine.{type(state).__name__}"))
-    return restore(state, msgspec.msgpack.decode(msgspec.msgpack.encode(packed), type=StoredState))
-
-
-class Waiting:
-    def __init__(self, index: Index, shelf: Shelf) -> None:
-        self._index, self._shelf = index, shelf
+class WaitingEvents:
+    def __init__(
+        self, index: JoinIndex, store: StateStore, task: Task, old: format1.Slot | None
+    ) -> None:
+        self._index, self._store = index, store
         self._changed: set[int] = set()
         self._stored: dict[int, tuple[int, int]] = {}
         """For each stored segment, its last number and how many payloads it holds."""
-        self._restore()
+        self._restore(task, old)
 
     @property
-    def blobs(self) -> int:
+    def parts(self) -> int:
         return 2 * len(self._stored)
 
     def make_room(self, extra: int) -> None:
@@ -78,41 +75,49 @@ class Waiting:
             start, stop = np.searchsorted(numbers, [segment * SEGMENT, (segment + 1) * SEGMENT])
             entries = start + np.flatnonzero(self._remembered(slice(start, stop)))
             if len(entries):
-                yield from self._store(segment, entries)
+                yield from self._serialized(segment, entries)
             elif self._stored.pop(segment, None):
                 yield f"join/marks/{segment}", None
                 yield f"join/events/{segment}", None
 
-    def _store(self, segment: int, entries: I64) -> Iterator[tuple[str, bytes]]:
+    def _serialized(self, segment: int, entries: I64) -> Iterator[tuple[str, bytes]]:
         index = self._index
-        marks = Marks(**{name: getattr(index, name)[entries] for name in Marks._fields})
+        marks = SegmentStatuses(
+            **{name: getattr(index, name)[entries] for name in SegmentStatuses._fields}
+        )
         yield f"join/marks/{segment}", serialize(pack(marks))
         waiting = marks.numbers[marks.statuses >= WAITING]
         last, payloads = self._stored.get(segment, (-1, 0))
         if marks.numbers[-1] > last or 2 * len(waiting) < payloads:
-            events = Events(
+            events = SegmentEvents(
                 numbers=marks.numbers,
                 identities=index.identities[entries],
                 times=index.times[entries],
                 with_payload=waiting,
             )
-            content = [pack(events), self._shelf.read_waiting(waiting.tolist())]
+            content = [pack(events), self._store.read_waiting(waiting.tolist())]
             self._stored[segment] = int(marks.numbers[-1]), len(waiting)
             yield f"join/events/{segment}", serialize(content)
 
-    def _restore(self) -> None:
-        index, names = self._index, self._shelf.names("join/marks/")
+    def _restore(self, task: Task, old: format1.Slot | None) -> None:
+        index, names = self._index, self._store.names("join/marks/")
         for segment in sorted(int(name.rpartition("/")[2]) for name in names):
-            marks = reopen(Marks(), self._take(f"join/marks/{segment}"))
-            packed, payloads = self._take(f"join/events/{segment}")
-            events = reopen(Events(), packed)
+            stored, is_old = self._take(f"join/marks/{segment}", StoredState)
+            marks = restore(
+                SegmentStatuses(), format1.state(stored, "engine.Marks") if is_old else stored
+            )
+            if is_old and old:
+                marks.labels = task.labels(Coded(marks.labels.astype(np.int32), old.labels))
+            content, is_old = self._take(f"join/events/{segment}", tuple[StoredState, list[bytes]])
+            stored, payloads = format1.waiting_events(old, *content) if is_old and old else content
+            events = restore(SegmentEvents(), stored)
             self._stored[segment] = int(events.numbers[-1]), len(payloads)
             still = np.isin(events.with_payload, marks.numbers[marks.statuses >= WAITING])
             kept = np.array(payloads, object)[still].tolist()
-            self._shelf.keep_waiting(events.with_payload[still].tolist(), kept)
+            self._store.keep_waiting(events.with_payload[still].tolist(), kept)
             self.make_room(len(marks.numbers))
             entries = slice(index.size, index.size + len(marks.numbers))
-            for name in Marks._fields:
+            for name in SegmentStatuses._fields:
                 getattr(index, name)[entries] = getattr(marks, name)
             found = np.searchsorted(events.numbers, marks.numbers)
             index.identities[entries] = events.identities[found]
@@ -120,15 +125,17 @@ class Waiting:
             index.size = entries.stop
         self.make_room(len(index.numbers) - index.size)
 
-    def _take(self, name: str) -> Any:
-        content = deserialize(self._shelf.get(name) or b"", f"The stored {name}")
-        self._shelf.put(name, None)
-        return content
+    def _take(self, name: str, kind: Any) -> tuple[Any, bool]:
+        """A part's content, and whether it has format version 1."""
+        content = self._store.get(name) or b""
+        self._store.put(name, None)
+        is_old = format_version(content) == 1
+        return deserialize(content, f"The stored {name}", Any if is_old else kind), is_old
 
     def _remembered(self, entries: slice) -> Flags:
         index = self._index
         statuses = index.statuses[entries]
-        recent = index.closed_at[entries] >= index.tally.closed - REMEMBERED
+        recent = index.closed_at[entries] >= index.counters.closed - REMEMBERED
         # A `GONE` entry stays as long as a closed one: it hides older entries of its identity.
         return (statuses >= EARLY) | recent
 

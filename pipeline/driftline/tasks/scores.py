@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from driftline.engine.plan import NO_PREDICTION
-from driftline.kernels.arrays import I16, I64
+from driftline.events.values import Value, class_name
+from driftline.kernels.arrays import F64, I32, Flags
 
 _RECENT_LABELS = 1000
+_MOST_CLASSES, _OTHER_CLASSES = 2048, "(other classes)"
+_LEAST_LIKELIHOOD = 1e-15
 
 
 class ClassScore(msgspec.Struct):
@@ -19,6 +21,7 @@ class ClassScore(msgspec.Struct):
     hits: int = 0
     served: int = 0
     """All predictions of this class, with or without a label."""
+    spelling: Value | None = None
 
     @property
     def precision(self) -> float | None:
@@ -38,35 +41,61 @@ class Scores(msgspec.Struct):
     recent_labels: float = 0.0
     warm_up: int = 0
     """Null predictions, made before a label had been learned. No measure includes them."""
+    log_losses: float = 0.0
+    log_loss_labels: int = 0
 
     @classmethod
     def total(cls, parts: Iterable["Scores"]) -> "Scores":
         whole = cls()
         for part in parts:
             whole.warm_up += part.warm_up
+            whole.log_losses += part.log_losses
+            whole.log_loss_labels += part.log_loss_labels
             whole.recent_hits += part.recent_hits
             whole.recent_labels += part.recent_labels
             for name, score in part.classes.items():
                 whole._count(name, *msgspec.structs.astuple(score))
         return whole
 
-    def add(self, names: Sequence[str], served: I16, predicted: I16, actual: I64) -> None:
-        """Count fresh predictions, and the pairs whose label has come. `names` spells the codes."""
-        self.warm_up += int(np.count_nonzero(served == NO_PREDICTION))
-        if not (answered := predicted >= 0).all():
-            predicted, actual = predicted[answered], actual[answered]
-        right = predicted == actual
+    def add(
+        self,
+        classes: Sequence[Value],
+        served: I32,
+        predicted: I32,
+        actual: I32,
+        right: Flags,
+        likelihoods: F64,
+    ) -> None:
+        """The first three are positions in `classes`. All but `served` are for labels that came."""
+        self.warm_up += int(np.count_nonzero(served < 0))
         columns = (actual, predicted, actual[right], served)
-        counts = np.array([np.bincount(c + 1, minlength=len(names) + 1)[1:] for c in columns])
+        counts = np.array([np.bincount(c + 1, minlength=len(classes) + 1)[1:] for c in columns])
         for code in np.flatnonzero(counts.any(axis=0)).tolist():
-            self._count(names[code], *counts[:, code].tolist())
+            labels, guesses, hits, answers = counts[:, code].tolist()
+            self._count(
+                str(class_name(classes[code])), labels, guesses, hits, answers, classes[code]
+            )
+        known = likelihoods[~np.isnan(likelihoods)]
+        self.log_losses -= float(np.log(np.maximum(known, _LEAST_LIKELIHOOD)).sum())
+        self.log_loss_labels += len(known)
         recent = right[-_RECENT_LABELS:]
         kept = min(1.0, (_RECENT_LABELS - len(recent)) / max(self.recent_labels, 1))
         self.recent_hits = self.recent_hits * kept + int(np.count_nonzero(recent))
         self.recent_labels = self.recent_labels * kept + len(recent)
 
-    def _count(self, name: str, actual: int, predicted: int, hits: int, served: int) -> None:
-        score = self.classes.setdefault(name, ClassScore())
+    def name(self, classes: Sequence[Value]) -> None:
+        """List classes that may have had no scored label yet."""
+        for value in classes:
+            self._count(str(class_name(value)), 0, 0, 0, 0, value)
+
+    def _count(
+        self, name: str, actual: int, predicted: int, hits: int, served: int, spelling: Value | None
+    ) -> None:
+        has_room = name in self.classes or len(self.classes) < _MOST_CLASSES
+        score = self.classes.setdefault(
+            name if has_room else _OTHER_CLASSES,
+            ClassScore(spelling=spelling if has_room else None),
+        )
         score.actual += actual
         score.predicted += predicted
         score.hits += hits
@@ -80,6 +109,10 @@ class Scores(msgspec.Struct):
     def accuracy(self) -> float | None:
         hits = sum(score.hits for score in self.classes.values())
         return hits / self.labels if self.labels else None
+
+    @property
+    def log_loss(self) -> float | None:
+        return self.log_losses / self.log_loss_labels if self.log_loss_labels else None
 
     @property
     def recent_accuracy(self) -> float | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.drift.arrivals import SURGE_HOURS
 from driftline.drift.event import DriftEvent
-from driftline.engine.feed import Feed, Notice
+from driftline.engine.join.feed import Feed, Notice
 from driftline.events.durations import spell_duration
 
 

@@ -20,8 +20,8 @@ from driftline.drift.arrivals import (
     note_silence,
     summarise,
 )
-from driftline.engine.coverage import Coverage, add_gap, new_coverage
-from driftline.engine.traffic import Traffic, merge_traffic
+from driftline.engine.join.coverage import Coverage, add_gap, new_coverage
+from driftline.engine.join.traffic import Traffic, merge_traffic
 from driftline.kernels.arrays import I64, I64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State

@@ -9,8 +9,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from driftline.drift.arrivals import DAY
-from driftline.engine.coverage import add_gap, is_covered, note_delay
-from driftline.engine.feed import (
+from driftline.engine.join.coverage import add_gap, is_covered, note_delay
+from driftline.engine.join.feed import (
     NEVER,
     Feed,
     has_room,
@@ -20,7 +20,7 @@ from driftline.engine.feed import (
     seen_to,
     take_tick,
 )
-from driftline.engine.index import (
+from driftline.engine.join.index import (
     EARLY,
     EXPIRED,
     GONE,
@@ -28,7 +28,7 @@ from driftline.engine.index import (
     LABELLED,
     SELF_LABELLED,
     WAITING,
-    Index,
+    JoinIndex,
     add,
     close,
     look_up,
@@ -40,11 +40,11 @@ from driftline.events.durations import BUCKETS_MS
 from driftline.kernels.arrays import I64, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
-from driftline.learners.steps import LEARN, PREDICT
+from driftline.learners.steps import LATE, LEARN, PREDICT
+from driftline.tasks.base import NO_LABEL, SPELLING_BITS
 
 DROP = 0
 """The step of an event that leaves without a label."""
-NO_LABEL = -1
 END = -NEVER
 """As a watermark: the stream is over, and everything is due."""
 _MISSING_MATCHES = 20
@@ -67,7 +67,7 @@ class Count(IntEnum):
     without_id = 8
 
 
-class Evidence(State):
+class MatchHistory(State):
     """What this shard's own matches and expiries show, beside what the feed does."""
 
     last_match: int
@@ -83,7 +83,7 @@ class Evidence(State):
 
 
 class Matcher(State):
-    index: Index
+    index: JoinIndex
     deadline: int
     default: int
     at_maturity: bool
@@ -91,7 +91,7 @@ class Matcher(State):
     """False if there is no labels topic. Deadlines then follow the stream's clock."""
     most_overdue: int
     feed: Feed
-    evidence: Evidence
+    history: MatchHistory
 
 
 class Arrivals(NamedTuple):
@@ -102,7 +102,7 @@ class Arrivals(NamedTuple):
     label_only: Flags
 
 
-class Moves(State):
+class JoinActions(State):
     """What `match` decided, in order."""
 
     size: int
@@ -118,47 +118,52 @@ class Moves(State):
 
 @inlined
 def count(matcher: Matcher, what: Count) -> None:
-    matcher.index.tally.counts[what.value] += 1
+    matcher.index.counters.counts[what.value] += 1
 
 
 @inlined
-def move(moves: Moves, op: int, subject: int, label: int, time: int) -> None:
-    at = moves.size
-    moves.ops[at], moves.subjects[at], moves.labels[at], moves.times[at] = op, subject, label, time
-    moves.size += 1
+def add_action(actions: JoinActions, op: int, subject: int, label: int, time: int) -> None:
+    at = actions.size
+    actions.ops[at], actions.subjects[at], actions.labels[at], actions.times[at] = (
+        op,
+        subject,
+        label,
+        time,
+    )
+    actions.size += 1
 
 
 @kernel
-def release(index: Index, moves: Moves, entry: int, label: int, status: int) -> None:
-    op = DROP if label == NO_LABEL else LEARN
-    move(moves, op, index.numbers[entry], label, index.times[entry])
+def release(index: JoinIndex, actions: JoinActions, entry: int, label: int, status: int) -> None:
+    op = DROP if label == NO_LABEL else LEARN | LATE
+    add_action(actions, op, index.numbers[entry], label, index.times[entry])
     close(index, entry, status)
 
 
 @inlined
 def is_mismatched(matcher: Matcher) -> bool:
     """Labels come, and have stopped meeting events: as when the ids change their form."""
-    evidence, matched = matcher.evidence, matcher.feed.coverage.matched + 1
-    usual_share = matched / (matched + evidence.earlier_strays)
-    return evidence.strays * usual_share >= _MISSING_MATCHES
+    history, matched = matcher.history, matcher.feed.coverage.matched + 1
+    usual_share = matched / (matched + history.earlier_strays)
+    return history.strays * usual_share >= _MISSING_MATCHES
 
 
 @kernel
 def lacks_labels(matcher: Matcher) -> bool:
     """Whether a person has to look at the feed."""
-    feed, evidence = matcher.feed, matcher.evidence
-    unmatched_for = min(feed.latest_label, feed.latest_event) - evidence.last_match
-    lost_touch = evidence.last_match != NEVER and unmatched_for > min(matcher.deadline, DAY)
-    return feed.silent_since != NEVER or evidence.gave_up or (lost_touch and is_mismatched(matcher))
+    feed, history = matcher.feed, matcher.history
+    unmatched_for = min(feed.latest_label, feed.latest_event) - history.last_match
+    lost_touch = history.last_match != NEVER and unmatched_for > min(matcher.deadline, DAY)
+    return feed.silent_since != NEVER or history.gave_up or (lost_touch and is_mismatched(matcher))
 
 
 @inlined
 def _complete_until(matcher: Matcher) -> int:
     """The time before which every label has been seen, or never will be."""
     if not matcher.follows_feed:
-        return matcher.index.tally.clock
+        return matcher.index.counters.clock
     seen = seen_to(matcher.feed)
-    return min(seen, matcher.evidence.last_match) if is_mismatched(matcher) else seen
+    return min(seen, matcher.history.last_match) if is_mismatched(matcher) else seen
 
 
 @inlined
@@ -175,19 +180,19 @@ def _is_due(matcher: Matcher, entry: int) -> bool:
 @kernel
 def _has_waited_enough(matcher: Matcher, entry: int) -> bool:
     """What bounds memory while a topic is silent."""
-    index, feed, usual = matcher.index, matcher.feed, matcher.evidence.usually_open
+    index, feed, usual = matcher.index, matcher.feed, matcher.history.usually_open
     due, now = index.times[entry] + matcher.deadline, max(feed.latest_event, feed.latest_label)
     is_full = open_entries(index) > usual + max(usual, matcher.most_overdue)
     return bool(due + (0 if is_full else longest_wait(matcher.deadline)) < now)
 
 
 @kernel
-def _settle(matcher: Matcher, moves: Moves, entry: int) -> None:
-    index, evidence = matcher.index, matcher.evidence
+def _settle(matcher: Matcher, actions: JoinActions, entry: int) -> None:
+    index, history = matcher.index, matcher.history
     status, time = index.statuses[entry], index.times[entry]
     if status == EARLY:
         count(matcher, Count.unmatched)
-        evidence.forgotten_until = max(evidence.forgotten_until, time)
+        history.forgotten_until = max(history.forgotten_until, time)
         close(index, entry, GONE)
         return
     label = matcher.default if status == WAITING else index.labels[entry]
@@ -198,14 +203,14 @@ def _settle(matcher: Matcher, moves: Moves, entry: int) -> None:
             label = NO_LABEL
     if label == NO_LABEL or status == WAITING:
         count(matcher, Count.expired if label == NO_LABEL else Count.defaulted)
-    release(index, moves, entry, label, EXPIRED if status == WAITING else LABELLED)
+    release(index, actions, entry, label, EXPIRED if status == WAITING else LABELLED)
 
 
 @kernel
-def expire(matcher: Matcher, moves: Moves, everything: bool) -> bool:
-    """Settle all that is due. False if `moves` filled up first."""
-    index, evidence = matcher.index, matcher.evidence
-    while moves.size + 3 <= moves.limit:
+def expire(matcher: Matcher, actions: JoinActions, everything: bool) -> bool:
+    """Settle all that is due. False if `actions` filled up first."""
+    index, history = matcher.index, matcher.history
+    while actions.size + 3 <= actions.limit:
         if index.heap_size == 0:
             return True
         entry = index.heap[0]
@@ -216,54 +221,56 @@ def expire(matcher: Matcher, moves: Moves, everything: bool) -> bool:
         if not (is_due or _has_waited_enough(matcher, entry)):
             return True
         if is_due:
-            evidence.usually_open = open_entries(index)
+            history.usually_open = open_entries(index)
         if index.statuses[entry] != EARLY:
-            evidence.gave_up = not is_due
+            history.gave_up = not is_due
         pop(index)
-        _settle(matcher, moves, entry)
+        _settle(matcher, actions, entry)
     return False
 
 
 @kernel
-def advance(matcher: Matcher, moves: Moves, now: int) -> bool:
+def advance(matcher: Matcher, actions: JoinActions, now: int) -> bool:
     """Take the feed's ticks up to `now`, settling after each. False if there was no room."""
-    matcher.index.tally.clock = max(matcher.index.tally.clock, now)
-    while expire(matcher, moves, False):
+    matcher.index.counters.clock = max(matcher.index.counters.clock, now)
+    while expire(matcher, actions, False):
         if not has_tick(matcher.feed, now):
-            return now != END or expire(matcher, moves, True)
+            return now != END or expire(matcher, actions, True)
         if not has_room(matcher.feed):
             return False
-        take_tick(matcher.feed, matcher.deadline, moves.size)
+        take_tick(matcher.feed, matcher.deadline, actions.size)
     return False
 
 
 @kernel
 def _count_match(matcher: Matcher, delay: int) -> None:
-    tally = matcher.index.tally
+    counters = matcher.index.counters
     count(matcher, Count.matched)
     bucket = 0
     while bucket < len(BUCKETS_MS) and delay > BUCKETS_MS[bucket]:
         bucket += 1
-    tally.delays[bucket] += 1
-    tally.total_delay += max(delay, 0)
+    counters.delays[bucket] += 1
+    counters.total_delay += max(delay, 0)
 
 
 @kernel
 def _note_match(matcher: Matcher, time: int, delay: int, was_early: bool) -> None:
     """A label that waited for its event shows the strays since that event to be early too."""
-    evidence, coverage = matcher.evidence, matcher.feed.coverage
+    history, coverage = matcher.history, matcher.feed.coverage
     if not is_mismatched(matcher):
-        evidence.earlier_strays += evidence.strays
+        history.earlier_strays += history.strays
     else:
         until = time - max(delay, 0) * was_early
-        if until - evidence.last_match > matcher.deadline // 100:
-            add_gap(coverage, evidence.last_match, until)
-    evidence.last_match, evidence.strays = max(evidence.last_match, time), 0
+        if until - history.last_match > matcher.deadline // 100:
+            add_gap(coverage, history.last_match, until)
+    history.last_match, history.strays = max(history.last_match, time), 0
     note_delay(coverage, delay)
 
 
 @kernel
-def attach(matcher: Matcher, moves: Moves, entry: int, label: int, time: int, status: int) -> None:
+def attach(
+    matcher: Matcher, actions: JoinActions, entry: int, label: int, time: int, status: int
+) -> None:
     """Give a waiting event its label, if that is in time. `status` is how the label came."""
     index = matcher.index
     delay = time - index.times[entry]
@@ -273,7 +280,7 @@ def attach(matcher: Matcher, moves: Moves, entry: int, label: int, time: int, st
         count(matcher, Count.unmatched)
         if matcher.default != NO_LABEL:  # one of the two clocks is wrong, and so is the default
             count(matcher, Count.expired)
-            release(index, moves, entry, NO_LABEL, EXPIRED)
+            release(index, actions, entry, NO_LABEL, EXPIRED)
     else:
         _count_match(matcher, delay)
         if status != SELF_LABELLED:
@@ -281,29 +288,32 @@ def attach(matcher: Matcher, moves: Moves, entry: int, label: int, time: int, st
         index.labels[entry], index.changed[entry] = label, True
         index.statuses[entry] = SELF_LABELLED if status == SELF_LABELLED else HELD
         if not matcher.at_maturity:
-            release(index, moves, entry, label, LABELLED)
+            release(index, actions, entry, label, LABELLED)
 
 
 @kernel
-def take_label(matcher: Matcher, moves: Moves, identity: int, label: int, time: int) -> None:
+def take_label(
+    matcher: Matcher, actions: JoinActions, identity: int, label: int, time: int
+) -> None:
     if label == NO_LABEL or identity == NO_ID:
         count(matcher, Count.unmatched)
         return
     index = matcher.index
     entry, status = look_up(index, identity)
     if status == GONE:
-        matcher.evidence.strays += time - index.tally.clock <= _CLOCK_SLACK_MS
+        matcher.history.strays += time - index.counters.clock <= _CLOCK_SLACK_MS
         add(index, identity, time, EARLY, label)
     elif status == WAITING:
-        attach(matcher, moves, entry, label, time, HELD)
+        attach(matcher, actions, entry, label, time, HELD)
     elif status == EXPIRED or (status != EARLY and time > index.times[entry] + matcher.deadline):
         count(matcher, Count.late)
     else:
-        count(matcher, Count.duplicate if index.labels[entry] == label else Count.conflicting)
+        is_same = index.labels[entry] >> SPELLING_BITS == label >> SPELLING_BITS
+        count(matcher, Count.duplicate if is_same else Count.conflicting)
 
 
 @kernel
-def take_event(matcher: Matcher, moves: Moves, identity: int, label: int, time: int) -> int:
+def take_event(matcher: Matcher, actions: JoinActions, identity: int, label: int, time: int) -> int:
     """Let an event that has been predicted wait. Gives its number, or -1 if it cannot."""
     index = matcher.index
     if identity == NO_ID and label == NO_LABEL:
@@ -313,34 +323,36 @@ def take_event(matcher: Matcher, moves: Moves, identity: int, label: int, time: 
     if status >= WAITING:
         count(matcher, Count.repeated_id)
         return -1
-    if label == NO_LABEL != matcher.default and time <= matcher.evidence.forgotten_until:
+    if label == NO_LABEL != matcher.default and time <= matcher.history.forgotten_until:
         count(matcher, Count.expired)  # it comes so late that its label may have come and gone
         return -1
     entry = add(index, identity, time, WAITING, NO_LABEL)
     if status == EARLY:
         close(index, earlier, GONE)
-        attach(matcher, moves, entry, index.labels[earlier], index.times[earlier], EARLY)
+        attach(matcher, actions, entry, index.labels[earlier], index.times[earlier], EARLY)
     if label != NO_LABEL and index.statuses[entry] == WAITING:
-        attach(matcher, moves, entry, label, time, SELF_LABELLED)
+        attach(matcher, actions, entry, label, time, SELF_LABELLED)
     return int(index.numbers[entry])
 
 
 @kernel
-def match(matcher: Matcher, moves: Moves, arrivals: Arrivals, start: int, watermark: int) -> int:
+def match(
+    matcher: Matcher, actions: JoinActions, arrivals: Arrivals, start: int, watermark: int
+) -> int:
     """Take rows from `start`, then move the clock to `watermark`.
 
-    Gives the row at which `moves` filled up, or one past the number of rows when all is done.
+    Gives the row at which `actions` filled up, or one past the number of rows when all is done.
     """
     size = len(arrivals.times)
     for row in range(start, size + 1):
-        if not advance(matcher, moves, arrivals.clocks[row] if row < size else watermark):
+        if not advance(matcher, actions, arrivals.clocks[row] if row < size else watermark):
             return row
         if row < size:
             identity, label = arrivals.identities[row], arrivals.labels[row]
             time = arrivals.times[row]
             if arrivals.label_only[row]:
-                take_label(matcher, moves, identity, label, time)
+                take_label(matcher, actions, identity, label, time)
             else:
-                move(moves, PREDICT, row, NO_LABEL, time)
-                moves.numbers[row] = take_event(matcher, moves, identity, label, time)
+                add_action(actions, PREDICT, row, NO_LABEL, time)
+                actions.numbers[row] = take_event(matcher, actions, identity, label, time)
     return size + 1

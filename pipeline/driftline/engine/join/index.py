@@ -1,7 +1,7 @@
 """The join's entries in memory: found by identity through a hash table, and by time in a heap."""
 
 from driftline.engine.keys import NO_ID
-from driftline.kernels.arrays import I16, I32, I64, U8, Flags
+from driftline.kernels.arrays import I32, I64, U8, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import mix
 from driftline.kernels.state import State
@@ -14,7 +14,7 @@ GONE, LABELLED, EXPIRED, EARLY, WAITING, HELD, SELF_LABELLED = range(7)
 and waits for maturity; so does `SELF_LABELLED`, whose label came within the event."""
 
 
-class Tally(State):
+class JoinCounters(State):
     clock: int
     next_number: int
     closed: int
@@ -24,14 +24,14 @@ class Tally(State):
     total_delay: float
 
 
-class Index(State):
-    tally: Tally
+class JoinIndex(State):
+    counters: JoinCounters
     size: int
     numbers: I64
     identities: I64
     times: I64
     closed_at: I64
-    labels: I16
+    labels: I64
     statuses: U8
     changed: Flags
     table: I32
@@ -42,13 +42,13 @@ class Index(State):
 
 
 @inlined
-def due_before(index: Index, one: int, other: int) -> bool:
+def due_before(index: JoinIndex, one: int, other: int) -> bool:
     times = index.times
     return bool(times[one] < times[other] or (times[one] == times[other] and one < other))
 
 
 @kernel
-def push(index: Index, entry: int) -> None:
+def push(index: JoinIndex, entry: int) -> None:
     heap, at = index.heap, index.heap_size
     index.heap_size += 1
     while at > 0 and due_before(index, entry, heap[(at - 1) // 2]):
@@ -58,7 +58,7 @@ def push(index: Index, entry: int) -> None:
 
 
 @kernel
-def pop(index: Index) -> None:
+def pop(index: JoinIndex) -> None:
     index.heap_size -= 1
     heap, size, at = index.heap, index.heap_size, 0
     while 2 * at + 1 < size:
@@ -73,7 +73,7 @@ def pop(index: Index) -> None:
 
 
 @kernel
-def bucket_of(index: Index, identity: int) -> int:
+def bucket_of(index: JoinIndex, identity: int) -> int:
     mask = len(index.table) - 1
     at = mix(identity) & mask
     while index.table[at] and index.identities[index.table[at] - 1] != identity:
@@ -82,7 +82,7 @@ def bucket_of(index: Index, identity: int) -> int:
 
 
 @kernel
-def rebuild(index: Index) -> None:
+def rebuild(index: JoinIndex) -> None:
     """Fill an empty table and heap from the entries."""
     index.heap_size = 0
     for entry in range(index.size):
@@ -93,24 +93,24 @@ def rebuild(index: Index) -> None:
 
 
 @inlined
-def look_up(index: Index, identity: int) -> tuple[int, int]:
+def look_up(index: JoinIndex, identity: int) -> tuple[int, int]:
     """The latest entry with this identity, and its status."""
     entry = index.table[bucket_of(index, identity)] - 1
     if entry < 0:
         return entry, GONE
     status = index.statuses[entry]
-    forgotten = status < EARLY and index.closed_at[entry] < index.tally.closed - REMEMBERED
+    forgotten = status < EARLY and index.closed_at[entry] < index.counters.closed - REMEMBERED
     return entry, GONE if forgotten else status
 
 
 @kernel
-def add(index: Index, identity: int, time: int, status: int, label: int) -> int:
+def add(index: JoinIndex, identity: int, time: int, status: int, label: int) -> int:
     entry = index.size
     index.size += 1
-    index.numbers[entry], index.identities[entry] = index.tally.next_number, identity
+    index.numbers[entry], index.identities[entry] = index.counters.next_number, identity
     index.times[entry], index.statuses[entry], index.labels[entry] = time, status, label
     index.changed[entry] = True
-    index.tally.next_number += 1
+    index.counters.next_number += 1
     if identity != NO_ID:
         index.table[bucket_of(index, identity)] = entry + 1
     push(index, entry)
@@ -118,12 +118,12 @@ def add(index: Index, identity: int, time: int, status: int, label: int) -> int:
 
 
 @inlined
-def close(index: Index, entry: int, status: int) -> None:
+def close(index: JoinIndex, entry: int, status: int) -> None:
     index.statuses[entry], index.changed[entry] = status, True
-    index.closed_at[entry] = index.tally.closed
-    index.tally.closed += 1
+    index.closed_at[entry] = index.counters.closed
+    index.counters.closed += 1
 
 
 @inlined
-def open_entries(index: Index) -> int:
-    return index.tally.next_number - index.tally.closed
+def open_entries(index: JoinIndex) -> int:
+    return index.counters.next_number - index.counters.closed

@@ -18,7 +18,7 @@ _SETUP = """
 _LISTED = "FROM waiting WHERE number IN (SELECT value FROM json_each(?))"
 
 
-class Shelf:
+class StateStore:
     """The file is unlinked at once. Kafka holds the truth, so a disk can never be stale."""
 
     def __init__(self, folder: Path | None = None) -> None:

@@ -1,0 +1,43 @@
+"""In Python, where no engine keeps them: the memos of events whose labels have not come."""
+
+import msgspec
+
+_MOST_BYTES = 2**25
+_PROMPT, _PROMPT_HORIZON = 0.98, 256
+
+
+class Memos(msgspec.Struct):
+    """By the key of an event's id or values. Equal events get their labels in their own order."""
+
+    waiting: dict[int, list[bytes]] = {}
+    size: int = 0
+    last_key: int | None = None
+    """Of the latest prediction, unless a label has come since."""
+    promptness: float = 1.0
+    """The share of labels that were for the event just predicted."""
+
+    def keep(self, key: int, memo: bytes) -> None:
+        """Asking about one event twice in a row counts once."""
+        if key != self.last_key:
+            self.waiting.setdefault(key, []).append(memo)
+            self.last_key, self.size = key, self.size + len(memo) + 200
+        if self.size > _MOST_BYTES:
+            # Thinning evenly keeps a sample of any delay, and clears events that get no label.
+            kept = [(key, memo) for key, memos in self.waiting.items() for memo in memos][1::2]
+            self.waiting, self.size = {}, 0
+            for key, memo in kept:
+                self.waiting.setdefault(key, []).append(memo)
+                self.size += len(memo) + 200
+
+    def take(self, key: int) -> bytes | None:
+        self.promptness += ((key == self.last_key) - self.promptness) / _PROMPT_HORIZON
+        self.last_key = None
+        if (memos := self.waiting.get(key)) is None:
+            return None
+        # Where labels come at once, earlier equal events will get none.
+        taken = memos[: len(memos) if self.promptness > _PROMPT else 1]
+        del memos[: len(taken)]
+        if not memos:
+            del self.waiting[key]
+        self.size -= sum(map(len, taken)) + 200 * len(taken)
+        return taken[-1]

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftline.engine.join import join
 from driftline.engine.engine import Engine
+from driftline.engine.join import join
 from driftline.engine.join.index import REMEMBERED
 from driftline.engine.join.join import JoinRules, Timing
 from driftline.events.rows import Coded, Column, Rows

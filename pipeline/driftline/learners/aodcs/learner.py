@@ -101,9 +101,8 @@ class AoDcs(Learner[Pool]):
         for part in (state.chunk, state.evaluation, state.trees.forest.nodes):
             part.keep_features(kept)
         state.trees.grow(state.chunk.categorical, state.trees.forest.outputs)
-        state.kept_values = (
-            state.kept_values[:, kept] if state.kept_values.size else state.kept_values
-        )
+        if state.kept_values.size:
+            state.kept_values = state.kept_values[:, kept]
         self._attach_base()  # its classifiers are fitted again, to the narrower chunks
 
     def describe(self, state: Pool, schema: Schema) -> Explanation:

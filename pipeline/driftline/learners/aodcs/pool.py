@@ -22,7 +22,7 @@ from driftline.learners.aodcs.trees import (
 from driftline.learners.steps import LEARN, PREDICT
 
 _EARLY_GROWTH = 4
-"""Until the first chunk is full, the draft is refitted whenever the rows grow by one in this."""
+"""Until the first chunk is full, the draft is refitted whenever the rows grow by a quarter."""
 
 
 class Pool(State):

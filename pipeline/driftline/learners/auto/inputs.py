@@ -25,7 +25,7 @@ class KeptInputs(NamedTuple):
     numbers: I64
     tokens: I64
     constant_tokens: I64
-    """They say that a dropped feature is missing, as it always will be: they act as a bias."""
+    """The tokens for a dropped feature being missing. It now always is, so they join the bias."""
 
 
 class Inputs(State):

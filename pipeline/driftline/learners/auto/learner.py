@@ -37,7 +37,7 @@ _PROCESS_NOISE = 3e-4
 _LATE_WEIGHT, _LATE_PROCESS_NOISE = 0.4, 1e-5
 """Late labels come in runs of similar errors. Following those would fit a moment that is over."""
 _MATURE = 1000
-"""After so many labels the experts change slowly, so their votes count however long the delay."""
+"""After this many labels the experts change slowly, so their votes count however long the delay."""
 _MEMO_HEADER, _EXACT = 3, 2**24
 """The number of classes, and of labels learned in two parts that float32 holds. Votes follow."""
 _EXPERT_COUNT = len(EXPERTS)

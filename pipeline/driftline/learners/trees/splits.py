@@ -36,6 +36,8 @@ from driftline.kernels.state import State, scratch
 _PREFERRED = 64
 _GOLDEN_STEP = (math.sqrt(5) - 1) / 2
 """Steps of this size round a circle spread evenly, however many are taken."""
+_WORTH_REFINING = 0.7
+"""A split with this share of the gain needed may reach it with a finer threshold."""
 _ROUNDING = 1e-6
 """A gain below this share of the score may be a rounding error."""
 
@@ -125,7 +127,7 @@ def find_split(finder: SplitFinder, data: TrainingSet, start: int, stop: int) ->
     chance = error / (stop - start) * (1 + finder.caution * spread) + _ROUNDING * score
     if not error > chance:
         return 0.0
-    finder.score, finder.feature = score + chance, -1
+    finder.score, finder.feature = score + chance * _WORTH_REFINING, -1
     finder.searches += 1
     _draw_edge_slots(finder)
     width = len(finder.tried)
@@ -135,7 +137,7 @@ def find_split(finder: SplitFinder, data: TrainingSet, start: int, stop: int) ->
         return 0.0
     if not finder.categorical[finder.feature] and stop - start > LANES // 2:
         _refine(finder, data, start, stop)
-    return finder.score - score - chance
+    return max(finder.score - score - chance, 0.0)
 
 
 @inlined

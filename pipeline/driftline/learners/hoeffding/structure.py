@@ -57,7 +57,7 @@ def _passes(structure: Structure, node: np.uint64, x: F64) -> bool:
         return bool(structure.pass_share[node] > 0.5)
     if nodes.categorical[node]:
         return is_member(nodes.members[node], int(value))
-    return passes(nodes, node, value)
+    return passes(value, nodes.threshold[node], nodes.categorical[node])
 
 
 @inlined

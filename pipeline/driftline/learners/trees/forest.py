@@ -9,7 +9,7 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State, scratch
 from driftline.learners.parts.capacity import class_capacity
-from driftline.learners.trees.nodes import Nodes, copy_node, is_leaf, passes
+from driftline.learners.trees.nodes import Nodes, copy_node, passes
 
 
 class Forest(State):
@@ -40,17 +40,20 @@ def new_forest(trees: int, tree_size: int) -> Forest:
 @inlined
 def find_leaves(forest: Forest, first: int, stop: int, x: F64) -> None:
     """Walk a range of trees together, a level at a time, so that their loads overlap."""
-    nodes, leaves, descending = forest.nodes, forest.leaves, True
-    for tree in range(first, stop):
-        leaves[np.uint32(tree)] = tree * forest.tree_size
-    while descending:
-        descending = False
-        for tree in range(first, stop):
-            node = np.uint32(leaves[np.uint32(tree)])
-            value = x[np.uint16(nodes.feature[node])] if len(x) else math.nan
-            node = np.uint32(nodes.child[node] + passes(nodes, node, value))
-            leaves[np.uint32(tree)] = node
-            descending |= not is_leaf(nodes, node)
+    nodes, leaves = forest.nodes, forest.leaves[first:stop]
+    child, feature = nodes.child, nodes.feature
+    threshold, categorical = nodes.threshold, nodes.categorical
+    for i in range(len(leaves)):
+        leaves[i] = (first + i) * forest.tree_size
+    for _ in range(forest.tree_size):  # LLVM would merge a `while` with the inner loop, slowly
+        descending = 0
+        for i in range(len(leaves)):
+            node = np.uint32(leaves[i])
+            value = x[np.uint16(feature[node])] if len(x) else math.nan
+            leaves[i] = below = child[node] + passes(value, threshold[node], categorical[node])
+            descending |= child[np.uint32(below)] ^ below
+        if not descending:
+            return
 
 
 @kernel

@@ -57,10 +57,9 @@ def has_test(nodes: Nodes, node: Any) -> bool:
 
 
 @inlined
-def passes(nodes: Nodes, node: Any, value: float) -> bool:
+def passes(value: float, threshold: float, categorical: np.bool_) -> bool:
     """The outcome of a test that has a threshold."""
-    threshold = nodes.threshold[node]
-    return bool((value <= threshold) & ((value == threshold) | ~nodes.categorical[node]))
+    return bool((value <= threshold) & ((value >= threshold) | ~categorical))
 
 
 @inlined

@@ -277,6 +277,8 @@ def _check_labels(events: Events, labels: Labels) -> None:
             "labels.label: name the field that holds the label, "
             "or else set labels.value to the class that every record reports."
         )
+    if labels.value is not None and repr(labels.default) == repr(labels.value):
+        raise ConfigError("labels.default is labels.value, so every event would have one class.")
     if labels.key and not events.key:
         raise ConfigError("events.key is missing, though labels.key is set. Set both or neither.")
     if labels.topic == events.topic:

@@ -10,6 +10,7 @@ from driftline.engine.engine import Engine
 from driftline.engine.join import join
 from driftline.engine.join.join import Timing
 from driftline.engine.join.traffic import count_traffic
+from driftline.events.clock import stream_clocks
 from driftline.events.rows import Rows
 from tests.engine.driving import Run, config, event, label
 from tests.engine.fraud import CYCLES, START, Payments, arrivals
@@ -155,6 +156,8 @@ def test_labels_that_stop_meeting_their_events_are_no_sign_of_life():
     mismatched = run(payments)
     assert learned_share(mismatched) == pytest.approx(PAYMENTS.fraud.mean(), rel=0.05)
     assert mismatched.counts["expired"] > 10 * 700
+    told = [(d["phase"], (d["time"] - START) // DAY) for d in feed_drifts(mismatched)]
+    assert told == [("detected", 20), ("recovered", 30)]
 
 
 def test_events_that_are_backfilled_still_meet_their_labels():
@@ -182,3 +185,57 @@ def test_cuts_and_restores_change_no_verdict(cuts):
     pieces = Run(CHARGEBACKS).feed(records, cuts, restarting=True, clocks=clocks)
     assert (pieces.said, pieces.counts) == (whole.said, whole.counts)
     assert whole.drifts
+
+
+def feed_drifts(run):
+    return [d for d in run.drifts if d["details"]["statistic"] in ("silence", "labels")]
+
+
+@pytest.mark.parametrize("days", [(3, 6), (5, 7)])
+def test_an_outage_in_the_first_week_of_a_feed_that_works_at_night_is_one(days):
+    prompt = Payments.draw(days=20, per_day=1500, share=0.15, longest_delay=DAY)
+    broken = run(prompt.without_labels(*days))
+    assert [drift["phase"] for drift in feed_drifts(broken)] == ["detected", "recovered"]
+    assert broken.counts["expired"] > 2 * 700
+
+
+@pytest.mark.parametrize("share", [0.03, 0.1])
+def test_a_feed_that_falls_to_a_trickle_is_one_outage(share):
+    days, chance = (PAYMENTS.label_times - START) / DAY, np.random.default_rng(0).random
+    broken = run(PAYMENTS.keeping((days < 20) | (days > 30) | (chance(len(days)) < share)))
+    assert learned_share(broken) == pytest.approx(PAYMENTS.fraud.mean(), rel=0.07)
+    told = feed_drifts(broken)
+    assert len(told) <= 6
+    assert told[0]["time"] < START + 22.5 * DAY
+    assert START + 30 * DAY < told[-1]["time"] < START + 32 * DAY
+
+
+def test_a_backfill_two_days_after_the_feed_resumed_is_joined():
+    def published(times):
+        return np.where(
+            (times > START + 20 * DAY) & (times < START + 30 * DAY), START + 32 * DAY, times
+        )
+
+    assert run(PAYMENTS, published=published).counts == run(PAYMENTS).counts
+
+
+def test_labels_that_follow_a_sale_or_a_pause_of_events_are_no_news():
+    random = np.random.default_rng(0)
+    events = arrivals(random, 6000, 60, "smooth")
+    days = (events - START) / DAY
+    for kept in np.where((days > 32) & (days < 34), 1, 1 / 6), ((days < 25) | (days > 35)) / 6:
+        some = events[random.random(len(events)) < kept]
+        labels = some[::10] + (random.beta(2, 5, len(some[::10])) * 6 * DAY).astype(np.int64)
+        assert told(some, labels[labels < some[-1]]) == []
+
+
+def test_one_label_from_last_year_makes_no_surge():
+    events = arrivals(np.random.default_rng(0), 1000, 20, "smooth")
+    summaries = [d.summary for d in told(events, np.append(START - 365 * DAY, events[::10] + HOUR))]
+    assert not [summary for summary in summaries if "surge" in summary]
+
+
+def test_hundreds_of_wrong_clocks_in_a_row_move_no_clock():
+    times = START + np.arange(5000) * 60_000
+    wrong = times + 20 * DAY * ((times > times[2000]) & (times <= times[2400]))
+    assert (stream_clocks(wrong, None, more_to_come=False) <= times).all()

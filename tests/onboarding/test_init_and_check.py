@@ -201,3 +201,6 @@ def test_check_says_how_much_history_is_of_no_use(kafka, tmp_path):
     assert "Nothing is learned" not in report
     report, _ = check(tmp_path, config(kafka, events, rest + 'deadline = "120d"'))
     assert "predictions are null, for another 30" in report
+    stopped = topic_of(kafka, "stopped", drawn.without_labels(80, 99).labels())
+    report, _ = check(tmp_path, config(kafka, events, rest.replace(labels, stopped)))
+    assert re.search(r"newest label is (9|10)[.\d]*d older", report)

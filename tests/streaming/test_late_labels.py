@@ -161,3 +161,17 @@ def test_an_odd_partition_holds_nothing_back_and_is_named(pipeline, odd, says):
     eventually(trickle, 60)
     assert f"artition 1 of {live.events}" in worker.said()
     assert counts()["matched"] == len(labels)
+
+
+def test_empty_and_odd_partitions_do_not_leave_a_backlog_unlearned(pipeline):
+    live = pipeline(4, 3, **with_deadline("10m", worker={}))
+    events, labels = minutes_of_payments(600)
+    odd = [None, {"id": -1, "time": 5000}]
+    publish(live.brokers, live.events, odd, lambda index, _: {"partition": index})
+    publish(live.brokers, live.events, events, lambda *_: {"partition": 3})
+    publish(live.brokers, live.labels, labels, lambda index, _: {"partition": int(index == 5)})
+    worker = live.start()
+    predictions = live.reader("predictions").wait_for(len(events) + 1)
+    assert sum(prediction["prediction"] is None for prediction in predictions) < 1000
+    eventually(lambda: f"partition 1 of {live.events} are far behind" in worker.said(), 30)
+    assert "Labels are not coming" not in worker.said()

@@ -20,6 +20,9 @@ _NO_HOUR = -(2**40)
 _WEEKS_PER_FALSE_OUTAGE = 5000
 _LONG_WEEKEND_HOURS = 72
 """Until a week has been seen, a pause of this length may be one that comes every week."""
+_NIGHT_HOURS, _WEEKEND_PACE = 8, 0.25
+"""A feed that works through the night is taken to slow down at the weekend, and not to stop."""
+_COLLAPSED, _RECOVERED = 0.2, 0.5
 _STEADY_LABELS = 100
 _MACHINE_LABELS_AN_HOUR = 1000
 """No feed this busy is taken to stop for the night."""
@@ -48,13 +51,17 @@ class ArrivalHistory(State):
     peak_labels: F64
     """For each of `SURGE_HOURS`, the highest count in such a window, up to a day ago."""
     peak_events: F64
+    event_growth: float
+    """The busiest day whose labels may still come, against the busiest before. At least one."""
 
 
 def new_history() -> ArrivalHistory:
     cells = {name: np.zeros(_HOURS_KEPT) for name in ("labels", "events", "silences", "in_outage")}
     peaks = {name: np.zeros(len(SURGE_HOURS)) for name in ("peak_labels", "peak_events")}
     hours = np.full(_HOURS_KEPT, _NO_HOUR)
-    return ArrivalHistory(hours=hours, hour=_NO_HOUR, dispersion=1, **cells, **peaks)
+    return ArrivalHistory(
+        hours=hours, hour=_NO_HOUR, dispersion=1, event_growth=1, **cells, **peaks
+    )
 
 
 @inlined
@@ -98,7 +105,7 @@ def note_silence(history: ArrivalHistory, start: int, end: int, is_outage: bool)
 
 
 @kernel
-def summarise(history: ArrivalHistory, now: int) -> None:
+def summarise(history: ArrivalHistory, now: int, deadline: int) -> None:
     """Renew the summaries, from the hours before `now`'s."""
     history.hour = last = now // HOUR
     first = max(history.first_label // HOUR, last - _HOURS_KEPT + 1)
@@ -113,6 +120,11 @@ def summarise(history: ArrivalHistory, now: int) -> None:
             if history.span_hours <= _WEEK_HOURS:
                 silence = int(_read(history, history.silences, hour))  # type: ignore[arg-type]
                 history.usual_silence = max(history.usual_silence, silence)
+    oldest_open = max(last - 24 - deadline // HOUR, first + 24)
+    busiest = _peak(history, history.events, oldest_open, last, 24)
+    history.event_growth = max(
+        busiest / max(_peak(history, history.events, first, oldest_open, 24), 1), 1
+    )
     history.dispersion = _dispersion(history, first, last)
     for window in range(len(SURGE_HOURS)):
         width = SURGE_HOURS[window]
@@ -160,7 +172,7 @@ def judge_silence(
         return False, False
     weekly, weekly_share = _against_earlier_weeks(history, start, end)
     steady, steady_share = _against_steady_flow(history, start, end, events, deadline)
-    return max(weekly, steady) > 1, max(weekly * weekly_share, steady * steady_share) > 1
+    return max(weekly, steady) > 1, max(weekly * weekly_share**2, steady * steady_share**2) > 1
 
 
 @kernel
@@ -189,8 +201,10 @@ def _against_earlier_weeks(history: ArrivalHistory, start: int, end: int) -> tup
             unseen += 1
             usual_events += history.total_events / max(history.span_hours, 1)
     known_hours = max(min(history.span_hours, (start - history.first_label) / HOUR), 1)
-    if unseen > _LONG_WEEKEND_HOURS:
-        surprise += history.total_labels * math.log1p((unseen - _LONG_WEEKEND_HOURS) / known_hours)
+    unusual = unseen - _LONG_WEEKEND_HOURS
+    if known_hours > 36 and history.usual_silence < _NIGHT_HOURS * HOUR:
+        unusual = max(unusual, (unseen - _NIGHT_HOURS) * _WEEKEND_PACE)
+    surprise += history.total_labels * math.log1p(max(unusual, 0) / known_hours)
     silences_a_week = history.total_labels / history.dispersion * _WEEK_HOURS / known_hours
     enough = math.log(max(silences_a_week, 1) * _WEEKS_PER_FALSE_OUTAGE)
     return surprise / history.dispersion / enough, min(events / max(usual_events, 1), 1.0)
@@ -220,13 +234,45 @@ def _against_steady_flow(
 
 
 @kernel
+def _day_before(history: ArrivalHistory, column: F64, hour: int) -> float:
+    return _peak(history, column, hour - 24, hour, 24)
+
+
+@kernel
+def judge_last_day(history: ArrivalHistory, now: int, deadline: int) -> tuple[bool, bool, int, int]:
+    """Whether the last 24 hours' labels have collapsed, and whether they are back; count, usual.
+
+    The usual count is the lowest of the same day in earlier weeks, less as far as events fell.
+    It is -1 if none of those days was normal.
+    """
+    hour, usual, like = now // HOUR, np.inf, 0
+    for back in range(_WEEKS_COMPARED, 0, -1):
+        earlier, normal_hours = hour - back * _WEEK_HOURS, 0
+        for one in range(earlier - 24, earlier):
+            normal_hours += _is_normal(history, one)
+        if normal_hours == 24:
+            usual, like = min(usual, _day_before(history, history.labels, earlier)), earlier
+    if usual == np.inf:
+        return False, True, 0, -1
+    events_left, most_left = 1.0, 0.0
+    for back in range(0, min(deadline // HOUR + 1, _WEEK_HOURS), 12):
+        then = max(_day_before(history, history.events, like - back), 1)
+        left = min(_day_before(history, history.events, hour - back) / then, 1.0)
+        events_left, most_left = min(events_left, left), max(most_left, left)
+    labels, usual = _day_before(history, history.labels, hour), usual * events_left
+    is_certain = usual - labels > 6 * math.sqrt(history.dispersion * usual)
+    is_back = labels >= _RECOVERED * _day_before(history, history.labels, like) * most_left
+    return is_certain and labels < _COLLAPSED * usual, is_back, int(labels), int(usual)
+
+
+@kernel
 def find_surge(history: ArrivalHistory, now: int, deadline: int) -> tuple[int, float]:
     """Which of `SURGE_HOURS` holds far more labels than its events explain, or -1; how many."""
     age = now - history.first_label
-    if age < 4 * DAY:
+    if history.span_hours < 4 * 24:
         return -1, 0.0
     # Labels still ramp up for as long as they can be late, and a weekday may follow a weekend.
-    factor = 2 if age > max(8 * DAY, deadline) else 6
+    factor = 2 if history.span_hours > 8 * 24 and age > deadline else 6
     labels = events = 0.0
     window = 0
     for back in range(SURGE_HOURS[-1]):
@@ -234,7 +280,7 @@ def find_surge(history: ArrivalHistory, now: int, deadline: int) -> tuple[int, f
         events += _read(history, history.events, now // HOUR - back)
         if back + 1 == SURGE_HOURS[window]:
             peak = history.peak_labels[window]
-            growth = max(events / max(history.peak_events[window], 1), 1.0)
+            growth = max(events / max(history.peak_events[window], 1), history.event_growth)
             if labels > factor * peak * growth + 5 * math.sqrt(history.dispersion * peak) + 20:
                 return window, labels
             window += 1

@@ -6,9 +6,9 @@ from driftline.events.times import NO_TIME
 from driftline.kernels.arrays import I64
 from driftline.kernels.compiler import kernel
 
-LOOKAHEAD = 64
-"""A jump counts unless most of the next so many records are dated before it."""
-_TOLERANCE_MS = 1000
+LOOKAHEAD, _NEAR = 1024, 64
+"""A jump counts unless most of the next records are dated before it. A long one looks further."""
+_TOLERANCE_MS, _LONG_JUMP_MS = 1000, 3_600_000
 
 
 def stream_clocks(times: I64, start: int | None, more_to_come: bool) -> I64:
@@ -23,7 +23,7 @@ def stream_clocks(times: I64, start: int | None, more_to_come: bool) -> I64:
     [0, 1, 1, 2, 3, 4]
     """
     if start is None:
-        known = times[times != NO_TIME][:LOOKAHEAD]
+        known = times[times != NO_TIME][:_NEAR]
         start = int(known.min()) if len(known) else 0
     clocks = np.empty(len(times), np.int64)
     return clocks[: _advance(np.array(times), start, more_to_come, clocks)]
@@ -33,9 +33,14 @@ def stream_clocks(times: I64, start: int | None, more_to_come: bool) -> I64:
 def _advance(times: I64, clock: int, more_to_come: bool, clocks: I64) -> int:
     for i in range(len(times)):
         if times[i] > clock + _TOLERANCE_MS:
-            if more_to_come and i + LOOKAHEAD >= len(times):
+            ahead = LOOKAHEAD if times[i] > clock + _LONG_JUMP_MS else _NEAR
+            if more_to_come and i + ahead >= len(times):
                 return i
-            if not _is_contradicted(times[i], times[i + 1 : i + 1 + LOOKAHEAD]):
+            is_wrong = _is_contradicted(times[i], times[i + 1 : i + 1 + _NEAR])
+            if not (
+                is_wrong
+                or (ahead > _NEAR and _is_contradicted(times[i], times[i + 1 : i + 1 + ahead]))
+            ):
                 clock = times[i]
         else:
             clock = max(clock, times[i])

@@ -236,6 +236,7 @@ class Input:
                 number, rank, slot, place.offset, place.clock, ends[number], now, now, place.quiet
             )
             partition.is_provisional = place.is_provisional
+            partition.first_end = ends[number] if first_start else place.first_end
             partition.move(place)
             self.partitions[number] = partition
         if new:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from confluent_kafka import Message
+from msgspec.structs import replace
 
 from driftline.events.clock import stream_clocks
 from driftline.events.times import NO_TIME
@@ -34,6 +35,7 @@ class Partition:
     """The seconds for which it has been seen drained, with no new row."""
     is_provisional: bool = True
     """Whether no later record has confirmed `clock`. The next records then set it afresh."""
+    first_end: int = -1
     buffered: int = 0
     unconfirmed: list[Message] = field(default_factory=list)
     """Records whose jump in time awaits the next read."""
@@ -55,6 +57,7 @@ class Partition:
         return self.slot.progress.inputs[self.rank]
 
     def move(self, place: Place) -> None:
+        place = replace(place, first_end=self.first_end)
         if self.slot.progress.inputs.get(self.rank) != place:
             self.slot.progress.inputs[self.rank], self.slot.changed = place, True
 
@@ -92,7 +95,10 @@ class Partition:
     def mark(self, next_clock: int | None, idle_seconds: float) -> Mark:
         self._measure_pace(idle_seconds)
         has_no_rows = self.without_row >= max(self.buffered + len(self.unconfirmed), 1)
-        if self.quiet >= idle_seconds and (has_no_rows or not (self.buffered or self.behind)):
+        has_no_rows &= self.quiet >= idle_seconds or not self.behind
+        # Waiting for an empty or finished partition would let a backlog pass unlearned.
+        is_quiet = self.quiet >= idle_seconds or max(self.end, self.fetched) == self.first_end
+        if is_quiet and (has_no_rows or not (self.buffered or self.behind)):
             return Mark(self.clock, int(self.end_asked * 1000), int(self.quiet * 1000))
         if next_clock is not None or self.behind:
             return Mark(self.clock if next_clock is None else next_clock)

@@ -34,6 +34,8 @@ class Place(msgspec.Struct, array_like=True, frozen=True):
     """Seconds of silence, which count towards deadlines whoever owns the partition next."""
     is_provisional: bool = True
     """Whether no later record had confirmed `clock`."""
+    first_end: int = -1
+    """Its end when the pipeline first saw it."""
 
 
 class EngineSettings(msgspec.Struct):

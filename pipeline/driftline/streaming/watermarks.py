@@ -11,6 +11,7 @@ LABELS_RANK = RANKS // 2
 _IDLE_TRUSTED_MS = 5000
 _RESUMING_MS = 2000
 _FAR_BEHIND_MS = 14 * DAY
+_YEAR_1973 = 10**11
 
 
 class Mark(msgspec.Struct, array_like=True, frozen=True):
@@ -38,7 +39,7 @@ class Watermarks:
     def __init__(self, known: dict[int, Mark], labels_resumed_at: int) -> None:
         self.known, self.labels_resumed_at = dict(known), labels_resumed_at
         self.left_behind: list[int] = []
-        """The ranks of the busy partitions that the watermark no longer waits for."""
+        """The ranks of the partitions whose times are too far behind to wait for."""
 
     def advance(self, news: Marks, is_complete: bool) -> int:
         """Take in `news`, and give the time up to which the input has been seen.
@@ -57,6 +58,7 @@ class Watermarks:
         furthest = max(mark.time for mark in marks.values())
         busy = {r: mark for r, mark in marks.items() if not self._is_idle(r, mark, news.written_at)}
         self.left_behind = [r for r, mark in busy.items() if _never_catches_up(mark, furthest)]
+        self.left_behind += [r for r, m in marks.items() if 0 < m.time < _YEAR_1973 < furthest]
         holding = [mark.time for rank, mark in busy.items() if rank not in self.left_behind]
         return min(holding, default=furthest + min(mark.quiet_for for mark in marks.values()))
 
@@ -64,7 +66,8 @@ class Watermarks:
         def is_flowing(marks: dict[int, Mark]) -> bool:
             return any(rank >= LABELS_RANK and not m.idle_at for rank, m in marks.items())
 
-        if is_flowing(news.by_rank) and not is_flowing(self.known):
+        was_idle = not is_flowing(self.known) and max(self.known, default=0) >= LABELS_RANK
+        if was_idle and is_flowing(news.by_rank):
             self.labels_resumed_at = news.written_at
 
     def _is_idle(self, rank: int, mark: Mark, now: int) -> bool:

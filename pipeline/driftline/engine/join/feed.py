@@ -15,6 +15,7 @@ from driftline.drift.arrivals import (
     ArrivalHistory,
     count_arrivals,
     find_surge,
+    judge_last_day,
     judge_silence,
     new_history,
     note_silence,
@@ -28,7 +29,7 @@ from driftline.kernels.state import State
 
 NEVER = -(2**62)
 _CONFIRMING_EVENTS = 16
-_BACKFILL_BINS = 64
+_BACKFILL_BINS, _BACKFILL_WAIT = 64, 3 * DAY
 _MOST_NOTICES = 16
 _LAG_DAYS = 15
 _LEAD_IN_LABELS = 10
@@ -41,9 +42,13 @@ class Notice(IntEnum):
     silent = 0
     """Since when, and for how many events."""
     back = 1
-    """Since when it was silent."""
+    """Since when it was out, and 1 if that has only become its normal."""
     surge = 2
     """Which of `SURGE_HOURS`, how many labels, and the most before."""
+    collapse = 3
+    """How many labels the last day had, and usually has."""
+    unmatched = 4
+    """Since when, and how many labels."""
 
 
 class Outage(State):
@@ -68,12 +73,12 @@ class Feed(State):
     tick_events: I64
     """`Traffic`, of which the ticks from `next_tick` on are still to be taken."""
     next_tick: int
-    clock: int
+    clock: int = NEVER
     events: int
-    latest_label: int
-    latest_event: int
+    latest_label: int = NEVER
+    latest_event: int = NEVER
     """A time that enough events agree on."""
-    last_event_tick: int
+    last_event_tick: int = NEVER
     proposed_time: int
     proposing_events: int
     events_since_label: int
@@ -82,9 +87,13 @@ class Feed(State):
     """For each of the latest days, how far a new label was at most behind the events."""
     is_continued: bool
     """Whether the pipeline took labels before it kept this history."""
-    silent_since: int
+    silent_since: int = NEVER
     """`NEVER`, unless an outage has been told and its end has not."""
-    quiet_until: int
+    collapsed_since: int = NEVER
+    """The same for a feed that has fallen to a trickle."""
+    resumed_at: int
+    """When labels last came after half a day without, unless that is their way."""
+    quiet_until: int = NEVER
     """No surge is told before this."""
     notices: I64x2
     """Rows of a `Notice`, its place among the join's actions, the time, the events so far, and
@@ -94,14 +103,6 @@ class Feed(State):
 
 def new_feed() -> Feed:
     firsts, lasts = np.zeros((2, _BACKFILL_BINS))
-    never = (
-        "clock",
-        "latest_label",
-        "latest_event",
-        "last_event_tick",
-        "silent_since",
-        "quiet_until",
-    )
     return Feed(
         history=new_history(),
         coverage=new_coverage(),
@@ -110,7 +111,6 @@ def new_feed() -> Feed:
         lag_days=np.zeros(_LAG_DAYS),
         lags=np.zeros(_LAG_DAYS),
         proposed_time=-NEVER,
-        **dict.fromkeys(never, NEVER),
     )
 
 
@@ -133,7 +133,9 @@ def seen_from(feed: Feed) -> int:
     if feed.is_continued or feed.latest_label == NEVER:
         return NEVER if feed.is_continued else -NEVER
     pace = HOUR * history.span_hours / history.total_labels if history.total_labels else HOUR
-    return history.first_label - min(history.usual_silence, int(_LEAD_IN_LABELS * pace))
+    return history.first_label - min(
+        history.usual_silence, int(_LEAD_IN_LABELS * pace * history.dispersion)
+    )
 
 
 @inlined
@@ -149,7 +151,7 @@ def has_tick(feed: Feed, now: int) -> bool:
 
 @inlined
 def has_room(feed: Feed) -> bool:
-    return feed.notice_count + 3 <= _MOST_NOTICES
+    return feed.notice_count + 6 <= _MOST_NOTICES
 
 
 @kernel
@@ -169,9 +171,14 @@ def take_tick(feed: Feed, deadline: int, place: int) -> None:
 
 
 @kernel
-def _tell(feed: Feed, notice: Notice, place: int, figures: tuple[int, int, int]) -> None:
+def add_notice(feed: Feed, notice: Notice, place: int, figures: tuple[int, int, int]) -> None:
     row = feed.notices[feed.notice_count]
-    row[0], row[1], row[2], row[3] = notice.value, place, feed.clock, feed.events
+    row[0], row[1], row[2], row[3] = (
+        notice.value,
+        place,
+        max(feed.clock, feed.latest_event),
+        feed.events,
+    )
     row[4], row[5], row[6] = figures
     feed.notice_count += 1
 
@@ -191,7 +198,8 @@ def _take_events(feed: Feed, time: int, events: int, deadline: int, place: int) 
     since, until = feed.latest_label, feed.latest_event - _usual_lag(feed) * 5 // 4
     if judge_silence(feed.history, since, until, feed.events_since_label, deadline)[1]:
         feed.silent_since = since
-        _tell(feed, Notice.silent, place, (since, feed.events_since_label, 0))
+        if feed.collapsed_since == NEVER:
+            add_notice(feed, Notice.silent, place, (since, feed.events_since_label, 0))
 
 
 @kernel
@@ -233,18 +241,41 @@ def _take_labels(feed: Feed, time: int, deadline: int, place: int) -> None:
     feed.latest_label, feed.events_since_label = time, 0
     # Until an outage has settled, its hours would pass for normal ones.
     if outage.settles_at == NEVER and (time // HOUR != history.hour or since == NEVER):
-        summarise(history, time)
+        summarise(history, time, deadline)
+    if since == NEVER or (time - since > DAY // 2 and time - feed.resumed_at > 3 * DAY):
+        feed.resumed_at = time
+    elif time // HOUR != since // HOUR:
+        _watch_rate(feed, time, deadline, place)
     _note_lag(feed, time)
     if feed.silent_since != NEVER:
-        _tell(feed, Notice.back, place, (feed.silent_since, 0, 0))
+        if feed.collapsed_since == NEVER:
+            add_notice(feed, Notice.back, place, (feed.silent_since, 0, 0))
         feed.silent_since, feed.quiet_until = NEVER, feed.clock + DAY  # the held-up labels follow
     window, labels = find_surge(history, time, deadline)
     if window >= 0:
         if time > feed.quiet_until:
-            _tell(
+            add_notice(
                 feed, Notice.surge, place, (window, int(labels), int(history.peak_labels[window]))
             )
         feed.quiet_until = max(feed.quiet_until, time + SURGE_HOURS[-1] * HOUR)
+
+
+@kernel
+def _watch_rate(feed: Feed, time: int, deadline: int, place: int) -> None:
+    """A trickle is an outage too, until it is all that the earlier weeks show."""
+    history, since = feed.history, feed.collapsed_since
+    has_collapsed, is_back, labels, usual = judge_last_day(history, time, deadline)
+    if since == NEVER:
+        # The day after a long silence has few labels, whatever their rate is.
+        if has_collapsed and time - feed.resumed_at > DAY:
+            feed.collapsed_since = time - DAY
+            add_notice(feed, Notice.collapse, place, (labels, usual, 0))
+        return
+    add_gap(feed.coverage, since, time)
+    note_silence(history, since, time, True)
+    if is_back:
+        feed.collapsed_since, feed.quiet_until = NEVER, feed.clock + DAY
+        add_notice(feed, Notice.back, place, (since, int(usual < 0), 0))
 
 
 @kernel
@@ -261,7 +292,7 @@ def _open_outage(feed: Feed, start: int, end: int, deadline: int) -> None:
     if outage.settles_at != NEVER:
         _settle_outage(feed, deadline)
     outage.start, outage.end = start, end
-    outage.settles_at = end + min(end - start, deadline, DAY)
+    outage.settles_at = end + min(end - start, deadline, _BACKFILL_WAIT)
     outage.firsts[:] = end
     outage.lasts[:] = start
 
@@ -281,4 +312,4 @@ def _settle_outage(feed: Feed, deadline: int) -> None:
                 add_gap(feed.coverage, start, end)
             start = end if is_last else outage.lasts[part]
     outage.settles_at = NEVER
-    summarise(feed.history, feed.latest_label)
+    summarise(feed.history, feed.latest_label, deadline)

@@ -92,7 +92,7 @@ class Join:
         counters = JoinCounters(
             clock=NEVER, counts=np.zeros(len(Count)), delays=np.zeros(len(BUCKETS_MS) + 1)
         )
-        feed, history = new_feed(), MatchHistory(last_match=NEVER, forgotten_until=NEVER)
+        feed, history = new_feed(), MatchHistory()
         self._states = {"counters": counters, "feed": feed, "history": history}
         for name, state in self._states.items():
             if stored := getattr(metadata, name):

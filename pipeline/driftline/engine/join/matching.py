@@ -13,6 +13,8 @@ from driftline.engine.join.coverage import add_gap, is_covered, note_delay
 from driftline.engine.join.feed import (
     NEVER,
     Feed,
+    Notice,
+    add_notice,
     has_room,
     has_tick,
     longest_wait,
@@ -70,11 +72,13 @@ class Count(IntEnum):
 class MatchHistory(State):
     """What this shard's own matches and expiries show, beside what the feed does."""
 
-    last_match: int
+    last_match: int = NEVER
     strays: int
     """Labels since the last match that found no event."""
     earlier_strays: int
-    forgotten_until: int
+    unmatched_since: int = NEVER
+    """Once it has been reported that labels no longer meet events."""
+    forgotten_until: int = NEVER
     """The time of the latest label that gave up waiting for its event."""
     usually_open: int
     """How many entries were open when a deadline last passed in the usual way."""
@@ -148,13 +152,31 @@ def is_mismatched(matcher: Matcher) -> bool:
     return history.strays * usual_share >= _MISSING_MATCHES
 
 
+@inlined
+def _has_lost_touch(matcher: Matcher) -> bool:
+    feed, history = matcher.feed, matcher.history
+    unmatched_for = min(feed.latest_label, feed.latest_event) - history.last_match
+    is_long = history.last_match != NEVER and unmatched_for > min(matcher.deadline, DAY // 2)
+    return is_long and is_mismatched(matcher)
+
+
 @kernel
 def lacks_labels(matcher: Matcher) -> bool:
     """Whether a person has to look at the feed."""
-    feed, history = matcher.feed, matcher.history
-    unmatched_for = min(feed.latest_label, feed.latest_event) - history.last_match
-    lost_touch = history.last_match != NEVER and unmatched_for > min(matcher.deadline, DAY)
-    return feed.silent_since != NEVER or history.gave_up or (lost_touch and is_mismatched(matcher))
+    feed = matcher.feed
+    is_out = max(feed.silent_since, feed.collapsed_since) != NEVER
+    return is_out or matcher.history.gave_up or _has_lost_touch(matcher)
+
+
+@kernel
+def _report_mismatch(matcher: Matcher, place: int) -> None:
+    history = matcher.history
+    if history.unmatched_since == NEVER and _has_lost_touch(matcher):
+        history.unmatched_since = history.last_match
+        add_notice(matcher.feed, Notice.unmatched, place, (history.last_match, history.strays, 0))
+    elif history.unmatched_since not in (NEVER, history.last_match):
+        add_notice(matcher.feed, Notice.back, place, (history.unmatched_since, 0, 0))
+        history.unmatched_since = NEVER
 
 
 @inlined
@@ -222,7 +244,8 @@ def expire(matcher: Matcher, actions: JoinActions, everything: bool) -> bool:
             return True
         if is_due:
             history.usually_open = open_entries(index)
-        if index.statuses[entry] != EARLY:
+        overdue = matcher.feed.latest_event - index.times[entry] - matcher.deadline
+        if index.statuses[entry] != EARLY and overdue < 2 * longest_wait(matcher.deadline):
             history.gave_up = not is_due
         pop(index)
         _settle(matcher, actions, entry)
@@ -239,6 +262,7 @@ def advance(matcher: Matcher, actions: JoinActions, now: int) -> bool:
         if not has_room(matcher.feed):
             return False
         take_tick(matcher.feed, matcher.deadline, actions.size)
+        _report_mismatch(matcher, actions.size)
     return False
 
 

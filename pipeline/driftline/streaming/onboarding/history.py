@@ -16,6 +16,7 @@ from driftline.streaming.onboarding.sampling import Sample, Spans, TopicReader
 _PROBED_RECORDS = 9
 _HALVINGS = 10
 _WORTH_SAYING = 0.02
+_LONG_WEEKEND_MS = 3 * 86_400_000
 
 
 class _Times:
@@ -72,6 +73,12 @@ def check_history(config: Config, labels: Labels, delays: list[int]) -> Iterator
         text = f"No event gets labels.default until {labels.topic} is seen to deliver labels."
         yield Finding("warn", "history", text)
         return
+    ends = feed.at({n: span[-_PROBED_RECORDS:] for n, span in feed.spans.items()}, quantile=1)
+    newest = max(ends.values(), default=last)
+    usual_gap = (newest - min(label_starts.values())) / sum(map(len, feed.spans.values()))
+    if last - newest > max(_LONG_WEEKEND_MS, 20 * usual_gap):
+        text = f"The newest label is {spell_duration(last - newest)} older than the newest event."
+        yield Finding("warn", "history", f"{text} Look at the producer of {labels.topic}.")
     begins, total = min(label_starts.values()), sum(map(len, events.spans.values()))
     covered_from = begins - float(np.quantile(delays or [0], MOST_MISSED))
     if covered_from > first and (lost := events.count_before(covered_from)) > _WORTH_SAYING * total:

@@ -65,7 +65,7 @@ def _of_the_join(joins: list[JoinReport], events: int) -> Iterator[str]:
         )
     elif any(join.lacks_labels for join in joins):
         yield (
-            "Labels have stopped, or no longer meet their events, so nothing is learned. "
+            "Labels are not coming, or no longer meet their events, so nothing is learned. "
             "Look at their producer. `driftline check` tries the ids."
         )
 

@@ -23,7 +23,7 @@ TOLERANCE = 1.0
 # Percent, predicting each event before learning it, in the order of STREAMS.
 EXPECTED = {
     "adaptive-tree": (69.2, 86.5, 86.3, 69.0),
-    "aodcs": (84.2, 86.2, 77.3, 88.8),
+    "aodcs": (84.2, 86.3, 77.2, 86.7),
     "auto": (92.0, 87.5, 90.3, 88.6),
     "flora": (76.6, 86.5, 85.3, 87.9),
     "flora2": (84.1, 86.4, 85.3, 88.5),

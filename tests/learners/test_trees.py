@@ -10,14 +10,14 @@ from driftline.learners.trees.grower import grow_tree, new_grower, set_values
 from driftline.learners.trees.rules import Outline
 from driftline.learners.trees.splits import TrainingSet, new_split_finder
 
-ROWS = 2000
+ROWS, CAUTION = 2000, 12
 
 
 def grown_forest(x, outputs=0, targets=1, weights=1, depth=6):
     """The second tree of two is grown from `x`, by feature and row."""
     kinds = (outputs, np.int32), (targets, np.float32), (weights, np.float32)
     data = TrainingSet(x.astype(np.float32), *(np.full(ROWS, *kind) for kind in kinds))
-    finder, forest = new_split_finder(ROWS, caution=12, refinements=5, seed=0), new_forest(2, 63)
+    finder, forest = new_split_finder(ROWS, CAUTION, refinements=5, seed=0), new_forest(2, 63)
     finder.grow(np.zeros(len(x), np.bool_), data.outputs.max() + 1, len(x))
     forest.grow(data.outputs.max() + 1)
     grower = new_grower(finder, 63, depth)
@@ -50,8 +50,10 @@ def test_a_split_is_the_best_of_all_for_weighted_statistics(classes):
     best = scores.argmax()
     assert forest.nodes.feature[63] == 1
     assert forest.nodes.threshold[63] == pytest.approx(x[1, order[best : best + 2]].mean())
-    gain = scores[best] - (sums[-1] ** 2).sum() / weights.sum()
-    assert forest.nodes.gain[63] == pytest.approx(gain, rel=1e-3)
+    whole = (sums[-1] ** 2).sum() / weights.sum()
+    error = (weights * targets**2).sum() - whole
+    chance = error / ROWS * (1 + CAUTION / max(classes - 1, 1) ** 0.5)
+    assert forest.nodes.gain[63] == pytest.approx(scores[best] - whole - chance, rel=1e-4)
     assert forest.values[65, :classes] == pytest.approx(below[best] / weight[best], abs=1e-4)
 
 
@@ -79,9 +81,7 @@ def test_a_dropped_feature_is_as_if_missing_in_predictions_and_absent_from_rules
     before = predict(forest, x)
     forest.nodes.keep_features(np.array([1]))
     assert np.array_equal(predict(forest, x[1:]), before)
-    schema = Schema()
-    schema.class_code("any")
-    schema.features.append(Feature("b", False))
+    schema = Schema([Feature("b", False)], ["any"])
     outline, wording = Outline(forest.nodes, 63), Wording(schema, x[1:].__getitem__)
     rules = [outline.conditions(p, wording).rule(0, 1, 1) for p in np.flatnonzero(outline.is_leaf)]
     assert [rule.condition for rule in rules] == ["b <= 3", "b > 3"]

@@ -99,11 +99,13 @@ def _count_leaves(trees: ExpertTrees, expert: int, chunk: Chunk, counts: I32x2) 
 
 def _rules(pool: Pool, wording: Wording, expert: int, outline: Outline) -> list[Rule]:
     """The leaves that are right most often, with the best leaf of each class first."""
+    if len(outline.order) == 1:
+        return []
     counts = np.zeros((2, len(pool.trees.labels)), np.int32)
     _count_leaves(pool.trees, expert, pool.chunk, counts)
     reached, right = counts[:, outline.order].tolist()
     labels, rows = pool.trees.labels[outline.order].tolist(), sum(reached)
-    places = sorted((p for p in range(1, len(right)) if right[p]), key=lambda p: -right[p])
+    places = sorted((p for p in range(len(right)) if right[p]), key=lambda p: -right[p])
     best = {labels[place]: place for place in reversed(places)}
     places.sort(key=lambda place: best[labels[place]] != place)
     return [

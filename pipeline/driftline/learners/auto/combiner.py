@@ -11,7 +11,7 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, F32x2
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.simd import LANES, load, root, splat, store, total
+from driftline.kernels.simd import LANES, load, root, splat, store, total, where_up_to
 from driftline.kernels.state import State, scratch
 from driftline.learners.auto.softmax import quick_softmax
 
@@ -45,10 +45,12 @@ def to_log_probabilities(combiner: Combiner, votes: F32x2) -> None:
     for c in range(len(votes)):
         sums += load(votes, c * LANES)
     scale, floor = one / sums, load(combiner.floors, 0) / splat(len(votes))
+    # Unused lanes give exactly zero, as they do when the votes come back in a memo.
+    factor = where_up_to(sums, splat(1e-30), splat(0), splat(32))
     for c in range(len(votes)):
         # There is no SIMD logarithm. This Pade form, on the 16th root, is within 5% of it.
         near_one = root(root(root(root(load(votes, c * LANES) * scale + floor))))
-        store(votes, c * LANES, splat(32) * (near_one - one) / (near_one + one))
+        store(votes, c * LANES, factor * (near_one - one) / (near_one + one))
 
 
 @inlined

@@ -124,11 +124,18 @@ def test_no_node_leaks_through_drifts_and_late_classes(seed):
     assert tree.state.replacements > 0
 
 
+def add_900_fields(tree):
+    """They must recur to be taken as features."""
+    tree.predict_many(
+        {f"late{i}": np.ones(500) for i in range(900)} | dict.fromkeys("ab", np.ones(500))
+    )
+
+
 def test_late_fields_prune_the_tree_to_its_memory_and_keep_its_top():
     x, tree = uniform(60_000, 2), HoeffdingTree(max_megabytes=1, tie_threshold=0.15)
     tree.learn_many({"a": x[:, 0], "b": x[:, 1]}, x[:, 0] > x[:, 1])
     before = tree.gauges(tree.state)["leaves"]
-    tree.learn_one({f"late{i}": 1.0 for i in range(900)}, True)
+    add_900_fields(tree)
     assert tree.gauges(tree.state)["leaves"] < before
     assert tree.state.nbytes < 1.2 * 2**20
     assert tree.predict_many([{"a": 0.9, "b": 0.1}, {"a": 0.1, "b": 0.9}]) == [True, False]
@@ -136,9 +143,12 @@ def test_late_fields_prune_the_tree_to_its_memory_and_keep_its_top():
 
 def test_a_pruned_tree_still_adapts():
     x, tree = uniform(65_000, 2), AdaptiveTree(max_megabytes=0.5, tie_threshold=0.15)
-    tree.learn_many(x[:60_000], x[:60_000, 0] > x[:60_000, 1])
-    tree.learn_one({f"late{i}": 1.0 for i in range(900)}, True)
-    assert accuracy(tree, x[60_000:], x[60_000:, 0] < x[60_000:, 1], last=2000) > 0.9
+    tree.learn_many({"a": x[:60_000, 0], "b": x[:60_000, 1]}, x[:60_000, 0] > x[:60_000, 1])
+    before = len(tree.state.leaves.in_use)
+    add_900_fields(tree)
+    assert len(tree.state.leaves.in_use) < before
+    a, b = x[60_000:].T
+    assert accuracy(tree, {"a": a, "b": b}, a < b, last=2000) > 0.9
     assert tree.state.replacements > 0
 
 

@@ -62,7 +62,10 @@ class Model:
 
     def explain(self):
         names = list("abcd")
-        features = [Feature(f"x{i}", bool(flag), names) for i, flag in enumerate(self.categorical)]
+        features = [
+            Feature(f"x{i}", bool(flag), categories=names)
+            for i, flag in enumerate(self.categorical)
+        ]
         return self.learner.describe(self.state, Schema(features=features, classes=[False, True]))
 
 

@@ -134,8 +134,7 @@ def cut_bins(chunk: Chunk) -> None:
     """Fit the bins to the rows at hand, and put those rows into them."""
     for feature in range(len(chunk.categorical)):
         edges = chunk.edges[feature]
-        for b in range(BINS):
-            edges[b] = math.nan
+        edges.fill(math.nan)
         if chunk.categorical[feature]:
             _cut_categories(chunk, feature)
             continue

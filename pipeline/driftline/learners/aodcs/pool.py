@@ -99,8 +99,7 @@ def learn(pool: Pool, x: F64, y: int, chosen: int) -> None:
 def share_votes(pool: Pool, chosen: int, proba: F64) -> None:
     """The shares of the vote. The chosen expert has half a vote more, which breaks ties."""
     votes, share = pool.evaluation.votes, 1 / (pool.experts + 0.5)
-    for label in range(len(proba)):
-        proba[label] = 0
+    proba.fill(0)
     for expert in range(pool.experts):
         proba[votes[expert]] += share
     proba[votes[chosen]] += share / 2

@@ -135,9 +135,7 @@ def _score_by_neighbours(evaluation: EvaluationSet, chunk: Chunk) -> None:
         slot = (chunk.seen - 1 - age) % len(chunk.labels)
         distances[age] = _rank_distance(evaluation, chunk, slot)
     for _ in range(min(_LOCAL_NEIGHBOURS, len(distances))):
-        nearest = 0
-        for age in range(len(distances)):
-            nearest = age if distances[age] < distances[nearest] else nearest
+        nearest = distances.argmin()
         distances[nearest] = np.iinfo(np.int32).max
         right = evaluation.right[(chunk.seen - 1 - nearest) % len(evaluation.right)]
         for expert in range(len(right)):
@@ -150,8 +148,7 @@ def select(evaluation: EvaluationSet, chunk: Chunk, x: F64, experts: int, newest
     scores, overall = evaluation.scores, evaluation.overall
     for feature in range(len(x)):
         evaluation.bins[feature] = bin_of(chunk, feature, x[feature])
-    for expert in range(len(scores)):
-        scores[expert] = 0
+    scores.fill(0)
     if evaluation.rule == ATTRIBUTE_ORIENTED:
         _score_by_attributes(evaluation, chunk)
     elif evaluation.rule == MAJORITY_VOTE:

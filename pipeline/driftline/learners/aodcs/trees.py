@@ -7,13 +7,7 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, copy_into, normalise
 from driftline.kernels.state import State
 from driftline.learners.aodcs.chunk import Chunk, filled
-from driftline.learners.trees.forest import (
-    Forest,
-    copy_tree,
-    find_leaves,
-    move_towards,
-    new_forest,
-)
+from driftline.learners.trees.forest import Forest, copy_tree, find_leaves, move_towards, new_forest
 from driftline.learners.trees.grower import Grower, grow_tree, new_grower, set_values
 from driftline.learners.trees.splits import TrainingSet, new_split_finder
 

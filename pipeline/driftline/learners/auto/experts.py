@@ -59,21 +59,9 @@ EXPERTS = (
     Expert("recent_mix", 0.0, 0.05),
     Expert("class_mix", 0.0, 0.002),
 )
-(
-    _SLOW_LINEAR,
-    _FAST_LINEAR,
-    _NETWORK,
-    _LONG_FOREST,
-    _CURRENT_FOREST,
-    _SHORT_FOREST,
-    _NEIGHBOURS,
-    _NEAREST,
-    _LATEST_NEIGHBOURS,
-    _LAST_LABEL,
-    _NEXT_LABEL,
-    _RECENT_MIX,
-    _CLASS_MIX,
-) = range(len(EXPERTS))
+_SLOW_LINEAR, _FAST_LINEAR, _NETWORK, _LONG_FOREST, _CURRENT_FOREST, _SHORT_FOREST = range(6)
+_NEIGHBOURS, _NEAREST, _LATEST_NEIGHBOURS = range(6, 9)
+_LAST_LABEL, _NEXT_LABEL, _RECENT_MIX, _CLASS_MIX = range(9, len(EXPERTS))
 
 _REPLAYS = 2
 """Remembered examples that the network learns again, for each new one."""
@@ -169,6 +157,7 @@ def run_models(experts: Experts, x: F64) -> None:
 def vote(experts: Experts, x: F64) -> None:
     """Fill `votes`, after `run_models`."""
     votes, nearby, shares = experts.votes, experts.nearby, experts.memory.class_shares
+    transitions = experts.transitions[experts.last_label]
     ask_nearby(nearby, experts.memory, experts.scaler, x)
     for c in range(len(votes)):
         store(votes, c * LANES, splat(0))
@@ -183,9 +172,7 @@ def vote(experts: Experts, x: F64) -> None:
         votes[c, _NEAREST] = nearby.sharp[c]
         votes[c, _LATEST_NEIGHBOURS] = nearby.latest[c]
         votes[c, _LAST_LABEL] = c == experts.last_label
-        votes[c, _NEXT_LABEL] = (
-            experts.transitions[experts.last_label, c] + _TRANSITION_RATE * shares[c]
-        )
+        votes[c, _NEXT_LABEL] = transitions[c] + _TRANSITION_RATE * shares[c]
         votes[c, _RECENT_MIX] = experts.recent_mix[c]
 
 

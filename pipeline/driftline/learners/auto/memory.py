@@ -9,7 +9,7 @@ import numpy as np
 from driftline.drift.adwin import ROSE, Adwin, adwin_mean, adwin_update, adwin_width, new_adwin
 from driftline.kernels.arrays import F32, F64, I64, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import Random, below, uniform
+from driftline.kernels.numerics import Random, argmax, below, uniform
 from driftline.kernels.simd import LANES, whole_lanes
 from driftline.kernels.state import State, scratch
 from driftline.learners.parts.neighbours import Examples, new_examples, put
@@ -113,9 +113,8 @@ def draw_since_change(memory: ExampleMemory) -> int:
 
 @inlined
 def _offer_to_archive(memory: ExampleMemory, slot: int) -> None:
-    examples, label, commonest = memory.examples, memory.examples.labels[slot], 0.0
-    for share in memory.class_shares:
-        commonest = max(commonest, share)
+    examples, label = memory.examples, memory.examples.labels[slot]
+    commonest = memory.class_shares[argmax(memory.class_shares)]
     # The more one class dominates, the further back the archive must reach to hold the others.
     stride = max(_MIN_STRIDE, 1 / (_RARE * abs(1 - commonest) + 1 / _MAX_STRIDE))
     memory.stride = min(stride, memory.seen / memory.recent)

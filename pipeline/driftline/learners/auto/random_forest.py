@@ -50,8 +50,7 @@ class RandomForest(State):
 def predict_forest(forest: RandomForest, x: F64) -> None:
     trees, proba = forest.trees, forest.proba
     count = min(forest.trees_grown, len(trees.leaves))
-    for c in range(len(proba)):
-        proba[c] = 0.0
+    proba.fill(0)
     find_leaves(trees, 0, count, x)
     for tree in range(count):
         shares = trees.values[trees.leaves[tree]]

@@ -44,35 +44,33 @@ class CategoryCounts(State):
     found: I32 = scratch()
     """For each feature, the entry that was last looked up: learning needs it again."""
 
+    def resize(self, entries: int, classes: int) -> None:
+        """Entries in use stay, even where that is more than `entries`."""
+        used = self.used + 1
+        entries = max(entries, used)
+        for name in ("keys", "next_in_bucket", "next_in_leaf", "totals"):
+            setattr(self, name, grown(getattr(self, name)[:used], entries))
+        self.counts = grown(self.counts[:used], (entries, classes))
+        self.observed, self.expected = np.zeros((2, classes))
+        if used == 1:
+            self.found = np.zeros(MAX_FEATURES, np.int32)
+            self.buckets = grown(self.buckets[:0], entries)
 
-def resize_categories(categories: CategoryCounts, entries: int, classes: int) -> None:
-    """Entries in use stay, even where that is more than `entries`."""
-    used = categories.used + 1
-    entries = max(entries, used)
-    for name in ("keys", "next_in_bucket", "next_in_leaf", "totals"):
-        setattr(categories, name, grown(getattr(categories, name)[:used], entries))
-    categories.counts = grown(categories.counts[:used], (entries, classes))
-    categories.observed, categories.expected = np.zeros((2, classes))
-    if used == 1:
-        categories.found = np.zeros(MAX_FEATURES, np.int32)
-        categories.buckets = grown(categories.buckets[:0], entries)
-
-
-def rebuilt_table(old: CategoryCounts, kept: I64, entries: int, classes: int) -> CategoryCounts:
-    """A table of `entries` with the commonest values of the kept features, renumbered."""
-    new = CategoryCounts(first=np.zeros_like(old.first), serials=old.serials)
-    if not entries:
+    def rebuilt(self, kept: I64, entries: int, classes: int) -> "CategoryCounts":
+        """A table of `entries` with the commonest values of the kept features, renumbered."""
+        new = CategoryCounts(first=np.zeros_like(self.first), serials=self.serials)
+        if not entries:
+            return new
+        new.resize(entries, classes)
+        serials, features = np.divmod(self.keys // MAX_CODES, MAX_FEATURES)
+        chosen = np.flatnonzero((self.keys != 0) & np.isin(features, kept))
+        chosen = chosen[np.argsort(-self.totals[chosen], kind="stable")[: entries - 1]]
+        new.used, taken = len(chosen), slice(1, len(chosen) + 1)
+        new.counts[taken], new.totals[taken] = self.counts[chosen], self.totals[chosen]
+        new.keys[taken] = (self.keys + (kept.searchsorted(features) - features) * MAX_CODES)[chosen]
+        by_serial = self.serials.argsort()
+        _link_all(new, by_serial[self.serials.searchsorted(serials[chosen], sorter=by_serial)])
         return new
-    resize_categories(new, entries, classes)
-    serials, features = np.divmod(old.keys // MAX_CODES, MAX_FEATURES)
-    chosen = np.flatnonzero((old.keys != 0) & np.isin(features, kept))
-    chosen = chosen[np.argsort(-old.totals[chosen], kind="stable")[: entries - 1]]
-    new.used, taken = len(chosen), slice(1, len(chosen) + 1)
-    new.counts[taken], new.totals[taken] = old.counts[chosen], old.totals[chosen]
-    new.keys[taken] = (old.keys + (kept.searchsorted(features) - features) * MAX_CODES)[chosen]
-    by_serial = old.serials.argsort()
-    _link_all(new, by_serial[old.serials.searchsorted(serials[chosen], sorter=by_serial)])
-    return new
 
 
 @inlined

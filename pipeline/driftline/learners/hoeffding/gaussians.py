@@ -41,34 +41,30 @@ class Gaussians(State):
     """The current example in pooled units."""
     present: F32 = scratch()
 
+    def resize(self, kept: I64, size: int, classes: int, numeric: int) -> None:
+        """Give the arrays new shapes, with the leaves `kept` in the first places."""
+        padded = whole_lanes(numeric)
+        shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_BLANKS, (classes, numeric))
+        shapes |= dict.fromkeys(_POOLED_ARRAYS, (numeric,))
+        shapes |= dict.fromkeys(_DENSITY_ARRAYS, (classes, padded))
+        for name, shape in shapes.items():
+            old = getattr(self, name)
+            new = np.zeros((size, *shape), old.dtype)
+            if len(kept):
+                new[: len(kept)] = _BLANKS.get(name, 0.0)
+                new[(slice(len(kept)), *map(slice, old.shape[1:]))] = old[kept]
+            setattr(self, name, new)
+        self.standard, self.present = np.zeros((2, padded), np.float32)
+
+    def keep_features(self, kept: I64) -> None:
+        """It leaves the arrays without padding, for `resize`."""
+        columns = np.flatnonzero(np.isin(self.features, kept))
+        for name in (*_BLANKS, *_POOLED_ARRAYS, *_DENSITY_ARRAYS):
+            setattr(self, name, getattr(self, name)[..., columns])
+
 
 def bytes_per_leaf(classes: int, numeric: int) -> int:
     return (len(_BLANKS) * classes + 2) * 8 * numeric + 3 * 4 * classes * whole_lanes(numeric)
-
-
-def resize_gaussians(
-    gaussians: Gaussians, kept: I64, size: int, classes: int, numeric: int
-) -> None:
-    """Give the arrays new shapes, with the leaves `kept` in the first places."""
-    padded = whole_lanes(numeric)
-    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_BLANKS, (classes, numeric))
-    shapes |= dict.fromkeys(_POOLED_ARRAYS, (numeric,))
-    shapes |= dict.fromkeys(_DENSITY_ARRAYS, (classes, padded))
-    for name, shape in shapes.items():
-        old = getattr(gaussians, name)
-        new = np.zeros((size, *shape), old.dtype)
-        if len(kept):
-            new[: len(kept)] = _BLANKS.get(name, 0.0)
-            new[(slice(len(kept)), *map(slice, old.shape[1:]))] = old[kept]
-        setattr(gaussians, name, new)
-    gaussians.standard, gaussians.present = np.zeros((2, padded), np.float32)
-
-
-def keep_numeric_features(gaussians: Gaussians, kept: I64) -> None:
-    """It leaves the arrays without padding, for `resize_gaussians`."""
-    columns = np.flatnonzero(np.isin(gaussians.features, kept))
-    for name in (*_BLANKS, *_POOLED_ARRAYS, *_DENSITY_ARRAYS):
-        setattr(gaussians, name, getattr(gaussians, name)[..., columns])
 
 
 @inlined

@@ -1,22 +1,18 @@
 """The `hoeffding-tree` and `adaptive-tree` learners."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta
 
+from driftline.drift.adwin import new_adwin
 from driftline.drift.explanation import Explanation
 from driftline.events.schema import Schema
 from driftline.kernels.arrays import I64, Flags
 from driftline.learners.base import Learner
 from driftline.learners.hoeffding.explain import describe_tree, tree_gauges
-from driftline.learners.hoeffding.tree import (
-    HoeffdingState,
-    keep_tree_features,
-    new_tree,
-    resize_tree,
-    tree_step,
-)
+from driftline.learners.hoeffding.tree import HoeffdingState, tree_step
 
 _Chance = Annotated[float, Meta(gt=0, lt=1)]
 
@@ -51,13 +47,19 @@ class HoeffdingTree(Learner[HoeffdingState]):
     max_megabytes: Annotated[float, Meta(ge=0.1, le=4096)] = 32.0
 
     def new_state(self) -> HoeffdingState:
-        return new_tree(adaptive=False, **self.parameters)
+        return HoeffdingState(
+            grace_period=self.grace_period,
+            log_inverse_delta=-math.log(self.delta),
+            tie_threshold=self.tie_threshold,
+            max_leaves=self.max_leaves,
+            max_bytes=self.max_megabytes * 2**20,
+        )
 
     def grow(self, state: HoeffdingState, categorical: Flags, classes: int) -> None:
-        resize_tree(state, categorical, classes)
+        state.grow(categorical, classes)
 
     def keep_features(self, state: HoeffdingState, kept: I64) -> None:
-        keep_tree_features(state, kept)
+        state.keep_features(kept)
 
     def describe(self, state: HoeffdingState, schema: Schema) -> Explanation:
         return describe_tree(state, schema)
@@ -89,4 +91,6 @@ class AdaptiveTree(HoeffdingTree):
     drift_delta: _Chance = 0.002
 
     def new_state(self) -> HoeffdingState:
-        return new_tree(adaptive=True, **self.parameters)
+        state = super().new_state()
+        state.adaptive, state.structure.errors = True, new_adwin(0, self.drift_delta)
+        return state

@@ -18,19 +18,15 @@ from driftline.learners.hoeffding.categories import (
     add_categories,
     add_evidence,
     forget_values,
-    rebuilt_table,
-    resize_categories,
 )
 from driftline.learners.hoeffding.gaussians import (
     Gaussians,
     add_values,
     bytes_per_leaf,
     inherit,
-    keep_numeric_features,
     log_density,
     pool,
     refresh,
-    resize_gaussians,
     standardise,
 )
 
@@ -46,6 +42,7 @@ _LEAST_LOG_ODDS = -14.0
 _LEAST_ODDS = math.exp(_LEAST_LOG_ODDS)
 _ENTRIES_PER_LEAF = 16
 _FEWEST_LEAVES = 4
+_BY_LEAF = "in_use majority seen weight pool_due split_due best_feature best_gain"
 
 
 class Leaves(State):
@@ -74,17 +71,32 @@ class Leaves(State):
     evidence: F64 = scratch()
     """Each class's log-likelihood of the current example."""
 
+    def resize(self, plan: tuple[int, ...]) -> None:
+        """Leaves in use move to the first places, in their order."""
+        size, classes, numeric, entries = plan
+        kept = np.flatnonzero(self.in_use)
+        for name in _BY_LEAF.split():
+            setattr(self, name, grown(getattr(self, name)[kept], size))
+        for name in ("counts", "log_counts", "refresh_due"):
+            setattr(self, name, grown(getattr(self, name)[kept], (size, classes)))
+        self.hits = grown(self.hits[kept], (size, len(_WEIGHTS)))
+        self.mix, self.evidence = np.zeros((2, classes))
+        self.log_counts[: len(kept)][self.counts[: len(kept)] == 0] = _ABSENT
+        self.gaussians.resize(kept, size, classes, numeric)
+        categories = self.categories
+        categories.first = grown(categories.first[kept], size)
+        categories.serials = grown(categories.serials[kept], size)
+        if entries:
+            categories.resize(entries, classes)
 
-_BY_LEAF = (
-    "in_use",
-    "majority",
-    "seen",
-    "weight",
-    "pool_due",
-    "split_due",
-    "best_feature",
-    "best_gain",
-)
+    def keep_features(self, kept: I64, plan: tuple[int, ...]) -> None:
+        """Call `resize` next, with the same plan."""
+        _, classes, _, entries = plan
+        self.gaussians.keep_features(kept)
+        self.categories = self.categories.rebuilt(kept, entries, classes)
+        stays = np.isin(self.best_feature, kept)
+        self.best_feature[:] = kept.searchsorted(self.best_feature) * stays
+        self.best_gain *= stays
 
 
 def _capacity(size: int) -> int:
@@ -109,35 +121,6 @@ def plan_leaves(categorical: Flags, classes: int, most: int, budget: float) -> t
     return min(most, max(fitting, _FEWEST_LEAVES)), classes, numeric, entries
 
 
-def resize_leaves(leaves: Leaves, plan: tuple[int, ...]) -> None:
-    """Resize to a plan. Leaves in use move to the first places, in their order."""
-    size, classes, numeric, entries = plan
-    kept = np.flatnonzero(leaves.in_use)
-    for name in _BY_LEAF:
-        setattr(leaves, name, grown(getattr(leaves, name)[kept], size))
-    for name in ("counts", "log_counts", "refresh_due"):
-        setattr(leaves, name, grown(getattr(leaves, name)[kept], (size, classes)))
-    leaves.hits = grown(leaves.hits[kept], (size, len(_WEIGHTS)))
-    leaves.mix, leaves.evidence = np.zeros((2, classes))
-    leaves.log_counts[: len(kept)][leaves.counts[: len(kept)] == 0] = _ABSENT
-    resize_gaussians(leaves.gaussians, kept, size, classes, numeric)
-    categories = leaves.categories
-    categories.first = grown(categories.first[kept], size)
-    categories.serials = grown(categories.serials[kept], size)
-    if entries:
-        resize_categories(categories, entries, classes)
-
-
-def keep_leaf_features(leaves: Leaves, kept: I64, plan: tuple[int, ...]) -> None:
-    """Call `resize_leaves` next, with the same plan."""
-    _, classes, _, entries = plan
-    keep_numeric_features(leaves.gaussians, kept)
-    leaves.categories = rebuilt_table(leaves.categories, kept, entries, classes)
-    stays = np.isin(leaves.best_feature, kept)
-    leaves.best_feature[:] = kept.searchsorted(leaves.best_feature) * stays
-    leaves.best_gain *= stays
-
-
 @kernel
 def open_leaf(leaves: Leaves, parent: int, split: int, examples: F64) -> int:
     """A new leaf that starts from `parent`'s statistics, and takes `examples` of each class."""
@@ -150,9 +133,7 @@ def open_leaf(leaves: Leaves, parent: int, split: int, examples: F64) -> int:
     leaves.categories.serials[leaf] = leaves.opened
     leaves.seen[leaf] = leaves.split_due[leaf] = 0
     leaves.best_gain[leaf] = 0.0
-    total = 0.0
-    for y in range(leaves.classes):
-        total += examples[y]
+    total = examples[: leaves.classes].sum()
     leaves.weight[leaf] = leaves.weight[parent] if total else _WEIGHTS[0]
     for i in range(len(_WEIGHTS)):
         leaves.hits[leaf, i] = leaves.hits[parent, i] / 2 if total else 0.0

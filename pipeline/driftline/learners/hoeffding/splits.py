@@ -40,15 +40,14 @@ class SplitSearch(State):
     values_ranked: F64
     ranks: I32
 
-
-def resize_search(search: SplitSearch, classes: int, any_categorical: bool) -> None:
-    search.members = np.zeros(SET_WORDS, np.uint64)
-    search.left, search.right, search.totals = np.zeros((3, classes))
-    search.thresholds = np.zeros(_CANDIDATES)
-    search.below = np.zeros((_CANDIDATES, classes))
-    search.ranked = np.zeros((_RANKS if any_categorical else 0, classes))
-    search.values_ranked = np.zeros(_RANKS)
-    search.ranks = np.zeros(MAX_CODES if any_categorical else 0, np.int32)
+    def resize(self, classes: int, any_categorical: bool) -> None:
+        self.members = np.zeros(SET_WORDS, np.uint64)
+        self.left, self.right, self.totals = np.zeros((3, classes))
+        self.thresholds = np.zeros(_CANDIDATES)
+        self.below = np.zeros((_CANDIDATES, classes))
+        self.ranked = np.zeros((_RANKS if any_categorical else 0, classes))
+        self.values_ranked = np.zeros(_RANKS)
+        self.ranks = np.zeros(MAX_CODES if any_categorical else 0, np.int32)
 
 
 @inlined
@@ -216,9 +215,7 @@ def _search_categorical(
 @kernel
 def _set_members(search: SplitSearch, leaves: Leaves, leaf: int, last_rank: int) -> None:
     """Make the smaller side the left one, so that unseen values go with the larger."""
-    categories, excess = leaves.categories, 0.0
-    for y in range(leaves.classes):
-        excess += search.left[y] - search.right[y]
+    categories, excess = leaves.categories, search.left.sum() - search.right.sum()
     if excess > 0:
         for y in range(leaves.classes):
             search.left[y], search.right[y] = search.right[y], search.left[y]

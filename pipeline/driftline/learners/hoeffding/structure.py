@@ -176,7 +176,7 @@ def remove_other_splits(structure: Structure, leaves: Leaves, kept: I64) -> None
     """Replace each split on a feature that is not kept by the branch that missing values take."""
     nodes, features = structure.nodes, set(kept.tolist())
     while True:
-        splits = np.flatnonzero(structure.in_use & (nodes.child != np.arange(len(nodes.child))))
+        splits = np.flatnonzero(structure.in_use & ~nodes.leaf_mask())
         dropped = [node for node in splits.tolist() if nodes.feature.item(node) not in features]
         if not dropped:
             return

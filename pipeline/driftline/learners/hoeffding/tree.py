@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from driftline.drift.adwin import ROSE, adwin_update, new_adwin
+from driftline.drift.adwin import ROSE, adwin_update
 from driftline.kernels.arrays import F32, F64, I64, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
@@ -14,19 +14,12 @@ from driftline.learners.hoeffding.leaves import (
     Leaves,
     close_leaf,
     compute_evidence,
-    keep_leaf_features,
     leaf_proba,
     open_leaf,
     plan_leaves,
-    resize_leaves,
     train_leaf,
 )
-from driftline.learners.hoeffding.splits import (
-    SplitSearch,
-    find_split,
-    information,
-    resize_search,
-)
+from driftline.learners.hoeffding.splits import SplitSearch, find_split, information
 from driftline.learners.hoeffding.structure import (
     NO_ALTERNATE,
     ROOT,
@@ -43,7 +36,7 @@ from driftline.learners.hoeffding.structure import (
 from driftline.learners.steps import LEARN, PREDICT
 from driftline.learners.trees.nodes import is_leaf
 
-MAX_DEPTH = 48
+_MAX_DEPTH = 48
 _PREDICTS, _REPLACES, _FAILS = 1.0, 4.0, -3.0
 """The lead, in standard errors, at which an alternate predicts, takes over, or is dropped."""
 _SHORTEST_TRIAL, _TRIAL_PER_CLASS = 200, 20
@@ -78,62 +71,38 @@ class HoeffdingState(State):
     evidence_leaf: int = scratch()
     """The leaf whose evidence for this step's example has been computed."""
 
+    def grow(self, categorical: Flags, classes: int) -> None:
+        structure, leaves = self.structure, self.leaves
+        plan = plan_leaves(categorical, classes, self.max_leaves, self.max_bytes)
+        if list(plan) != self.plan:
+            size, class_capacity, _, entries = self.plan[:] = plan
+            if leaves.live:
+                prune(structure, leaves, size - size // _RESERVE if self.adaptive else size)
+                at_leaf = structure.in_use & structure.nodes.leaf_mask()
+                structure.leaf[at_leaf] = np.cumsum(leaves.in_use)[structure.leaf[at_leaf]] - 1
+            leaves.resize(plan)
+            structure.grow(2 * size, entries > 0, self.adaptive)
+            self.search.resize(class_capacity, entries > 0)
+            self.no_examples = np.zeros(class_capacity)
+            self.path, self.alternate_path = np.zeros((2, _MAX_DEPTH + 1), np.int64)
+        leaves.classes = classes
+        self.shortest_trial = _SHORTEST_TRIAL + _TRIAL_PER_CLASS * classes
+        leaves.gaussians.features = np.flatnonzero(~categorical)
+        leaves.categories.features = np.flatnonzero(categorical)
+        if not leaves.live:
+            _new_root(self)
 
-def new_tree(
-    *,
-    adaptive: bool,
-    grace_period: int,
-    delta: float,
-    tie_threshold: float,
-    max_leaves: int,
-    max_megabytes: float,
-    drift_delta: float = 0.002,
-) -> HoeffdingState:
-    return HoeffdingState(
-        adaptive=adaptive,
-        grace_period=grace_period,
-        log_inverse_delta=-math.log(delta),
-        tie_threshold=tie_threshold,
-        max_leaves=max_leaves,
-        max_bytes=max_megabytes * 2**20,
-        structure=Structure(errors=new_adwin(0, drift_delta)),
-        path=np.zeros(MAX_DEPTH + 1, np.int64),
-        alternate_path=np.zeros(MAX_DEPTH + 1, np.int64),
-    )
-
-
-def resize_tree(tree: HoeffdingState, categorical: Flags, classes: int) -> None:
-    structure, leaves = tree.structure, tree.leaves
-    plan = plan_leaves(categorical, classes, tree.max_leaves, tree.max_bytes)
-    if list(plan) != tree.plan:
-        size, class_capacity, _, entries = tree.plan[:] = plan
-        if leaves.live:
-            prune(structure, leaves, size - size // _RESERVE if tree.adaptive else size)
-            at_leaf = structure.in_use & (structure.nodes.child == np.arange(len(structure.in_use)))
-            structure.leaf[at_leaf] = np.cumsum(leaves.in_use)[structure.leaf[at_leaf]] - 1
-        resize_leaves(leaves, plan)
-        structure.grow(2 * size, entries > 0, tree.adaptive)
-        resize_search(tree.search, class_capacity, entries > 0)
-        tree.no_examples = np.zeros(class_capacity)
-    leaves.classes = classes
-    tree.shortest_trial = _SHORTEST_TRIAL + _TRIAL_PER_CLASS * classes
-    leaves.gaussians.features = np.flatnonzero(~categorical)
-    leaves.categories.features = np.flatnonzero(categorical)
-    if not leaves.live:
-        _new_root(tree)
-
-
-def keep_tree_features(tree: HoeffdingState, kept: I64) -> None:
-    leaves = tree.leaves
-    if not leaves.live:
-        return
-    categorical = np.isin(kept, leaves.categories.features)
-    remove_other_splits(tree.structure, leaves, kept)
-    tree.structure.nodes.keep_features(kept)
-    plan = plan_leaves(categorical, leaves.classes, tree.max_leaves, tree.max_bytes)
-    keep_leaf_features(leaves, kept, plan)
-    tree.plan = []
-    resize_tree(tree, categorical, leaves.classes)
+    def keep_features(self, kept: I64) -> None:
+        leaves = self.leaves
+        if not leaves.live:
+            return
+        categorical = np.isin(kept, leaves.categories.features)
+        remove_other_splits(self.structure, leaves, kept)
+        self.structure.nodes.keep_features(kept)
+        plan = plan_leaves(categorical, leaves.classes, self.max_leaves, self.max_bytes)
+        leaves.keep_features(kept, plan)
+        self.plan = []
+        self.grow(categorical, leaves.classes)
 
 
 @kernel
@@ -154,32 +123,24 @@ def _split(tree: HoeffdingState, node: int) -> None:
         copy_into(structure.nodes.members[node], search.members)
         move_to_children(leaves.categories, parent, search.feature, search.members, (left, right))
     close_leaf(leaves, parent)
-    left_size, size = 0.0, 0.0
-    for y in range(leaves.classes):
-        left_size += search.left[y]
-        size += search.left[y] + search.right[y]
     child, nodes = free_pair(structure), structure.nodes
     open_node(structure, child, right)
     open_node(structure, child + 1, left)
     nodes.child[node], nodes.feature[node], nodes.gain[node] = child, search.feature, search.gain
     nodes.threshold[node], nodes.categorical[node] = search.threshold, math.isnan(search.threshold)
-    structure.pass_share[node] = left_size / size
+    structure.pass_share[node] = search.left.sum() / (search.left.sum() + search.right.sum())
 
 
 @inlined
 def _worth_searching(tree: HoeffdingState) -> float:
     """The size of the candidate leaf, or 0 if it is gone or too pure, or the tree is full."""
-    leaves, leaf = tree.leaves, tree.structure.leaf[tree.candidate]
-    if not (
-        tree.structure.in_use[tree.candidate] and is_leaf(tree.structure.nodes, tree.candidate)
-    ):
+    leaves, node, leaf = tree.leaves, tree.candidate, tree.structure.leaf[tree.candidate]
+    if not (tree.structure.in_use[node] and is_leaf(tree.structure.nodes, node)):
         return 0.0
     leaves.split_due[leaf] = leaves.seen[leaf] + leaves.seen[leaf] // 4
-    counts, size = leaves.counts[leaf][: leaves.classes], 0.0
-    for count in counts:
-        size += count
+    counts = leaves.counts[leaf][: leaves.classes]
     full = leaves.live + 2 + tree.spare > len(leaves.in_use)
-    return 0.0 if full or information(counts) < tree.log_inverse_delta else size
+    return 0.0 if full or information(counts) < tree.log_inverse_delta else float(counts.sum())
 
 
 @inlined
@@ -193,10 +154,8 @@ def _is_decided(tree: HoeffdingState, leaf: int, size: float) -> bool:
     leaves.best_feature[leaf], leaves.best_gain[leaf] = search.feature, search.gain
     entropy = information(leaves.counts[leaf][: leaves.classes]) / size
     bound = math.sqrt(tree.log_inverse_delta / (2 * leaves.seen[leaf]))
-    clear = (
-        search.gain - search.runner_up > bound * entropy
-        and search.gain * size > tree.log_inverse_delta
-    )
+    lead = search.gain - search.runner_up
+    clear = lead > bound * entropy and search.gain * size > tree.log_inverse_delta
     return clear or (bound < tree.tie_threshold and search.gain > 0)
 
 
@@ -208,7 +167,7 @@ def _train(tree: HoeffdingState, node: int, x: F64, y: int, depth: int, spare: i
         compute_evidence(leaves, leaf, x)
     tree.evidence_leaf = _NONE
     wrong = train_leaf(leaves, leaf, x, y)
-    if leaves.seen[leaf] >= leaves.split_due[leaf] + tree.grace_period and depth < MAX_DEPTH:
+    if leaves.seen[leaf] >= leaves.split_due[leaf] + tree.grace_period and depth < _MAX_DEPTH:
         tree.candidate, tree.spare = node, spare
     return wrong
 

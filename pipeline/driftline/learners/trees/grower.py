@@ -139,8 +139,7 @@ def _sum_targets(grower: Grower, data: TrainingSet, forest: Forest, root: int) -
             0.0,
         )
         if is_leaf(forest.nodes, root + i):
-            for output in range(len(sums)):
-                sums[output] = 0
+            sums.fill(0)
             for place in range(grower.starts[i], grower.stops[i]):
                 slot = np.uint32(grower.finder.order[np.uint32(place)])
                 sums[np.uint32(data.outputs[slot])] += data.weights[slot] * data.targets[slot]

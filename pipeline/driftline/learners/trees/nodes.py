@@ -39,6 +39,9 @@ class Nodes(State):
         self.threshold = grown(self.threshold, size, np.nan)
         self.gain = grown(self.gain, size)
 
+    def leaf_mask(self) -> Flags:
+        return np.equal(self.child, np.arange(len(self.child)))
+
     def keep_features(self, kept: I64) -> None:
         """Renumber the features. A node that tested any other is left without a test."""
         dropped = ~np.isin(self.feature, kept)

@@ -22,15 +22,7 @@ import numpy as np
 from driftline.kernels.arrays import F32, F64, I16, I32, I64, F32x2, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, below, uniform
-from driftline.kernels.simd import (
-    LANES,
-    load,
-    lowest_bit,
-    smallest,
-    splat,
-    up_to,
-    where_up_to,
-)
+from driftline.kernels.simd import LANES, load, lowest_bit, smallest, splat, up_to, where_up_to
 from driftline.kernels.state import State, scratch
 
 _PREFERRED = 64
@@ -105,11 +97,8 @@ def new_split_finder(slots: int, caution: float, refinements: int, seed: int) ->
 @kernel
 def prefer_features(finder: SplitFinder, importance: F64) -> None:
     """Have half of the features that a node tries drawn in proportion to their importance."""
-    whole = 0.0
-    for j in range(len(importance)):
-        whole += importance[j]
     finder.preferred.fill(-1)
-    place, reached = 0, uniform(finder.random)
+    whole, place, reached = importance.sum(), 0, uniform(finder.random)
     for j in range(len(importance) if whole > 0 else 0):
         reached += importance[j] / whole * _PREFERRED
         while place < min(int(reached), _PREFERRED):

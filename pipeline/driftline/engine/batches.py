@@ -80,6 +80,9 @@ class Cursor(State):
     """Only its type is used."""
 
 
+_ANY_ENCODER = Encoder()
+
+
 def model_groups(plan: Plan, capacity: int) -> Iterator[tuple[list[int], I64, I64]]:
     """Models are independent, so their steps can be regrouped freely.
 
@@ -103,7 +106,7 @@ class BatchEncoder:
 
     def __init__(self, cells: Cells, counts: FieldCounts, rule: DecisionRule, events: int) -> None:
         self._cells, self._counts, self._rule, self._events = cells, counts, rule, events
-        self._cursor = Cursor()
+        self._cursor = Cursor(encoder=_ANY_ENCODER)
 
     def batches(
         self, plan: Plan, features: Records, models: list[Model], addresses: I64x2, *group: I64
@@ -147,7 +150,6 @@ class BatchEncoder:
             row, model = batch.plan.start + steps.rows.item(cursor.step), batch.model(cursor.step)
             if feature := serve(model.schema.encoder, request, cells, row):
                 self._counts.add(feature, self._events + row)
-            batch.grown.add(model)
 
     def _encode_labels(self, batch: ModelBatch) -> EncodedSteps:
         """A step that brings a new class is split, so that its prediction cannot know of it."""

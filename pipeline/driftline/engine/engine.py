@@ -181,7 +181,7 @@ class Engine:
             drifts=[event for _, event in sorted(plan.drifts, key=lambda pair: pair[0])],
         )
         if self._join:
-            self._join.hold(plan, [features, *(one.kept for one in by_name.values())])
+            self._join.hold(plan, [features, *plan.kept.values()])
         for name, one in by_name.items():
             pairs = outcome.scored[name], outcome.actual, one.likelihood[labelled]
             self.task.score(metadata.learners[name].scores, outcome.predicted[name], *pairs)

@@ -13,6 +13,7 @@ from driftline.tasks.base import NO_LABEL
 
 Raised = list[tuple[int, DriftEvent]]
 """Drift events, each with the position in the plan of the step that raised it."""
+_NO_RECORDS = Records()
 
 
 class Predictions(NamedTuple):
@@ -24,8 +25,6 @@ class Predictions(NamedTuple):
     score: F64
     likelihood: F64
     """What it gave to the label that then came."""
-    kept: Records
-    """For a row that is learned in a later step: the decision, the output's summary, the memo."""
 
 
 @dataclass
@@ -48,14 +47,17 @@ class Plan:
     """None without a join, where no row is learned later."""
     drifts: Raised = field(default_factory=list)
     predictions: dict[str, Predictions] = field(default_factory=dict)
+    kept: dict[str, Records] = field(default_factory=dict)
+    """By learner, for each row that is learned later: the decision, the output and the memo."""
 
     def records(self, owner: int) -> Records:
-        return self.waited.records(owner) if self.waited else Records()
+        return self.waited.records(owner) if self.waited else _NO_RECORDS
 
     def add_learner(self, name: str, number: int) -> None:
         size = len(self.models)
         labels, numbers = np.full(size, NO_LABEL), np.full((3, size), np.nan)
-        self.predictions[name] = Predictions(labels, *numbers, self.records(number))  # type: ignore[call-arg]
+        self.predictions[name] = Predictions(labels, *numbers)
+        self.kept[name] = self.records(number)
 
     def describe(self, row: int) -> str:
         if row >= self.fresh:

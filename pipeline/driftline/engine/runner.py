@@ -9,6 +9,7 @@ from driftline.drift.concept import observe_error, report_concept
 from driftline.engine.batches import EncodedSteps, ModelBatch
 from driftline.engine.models import FIRST_LEARNER, TARGET, LearnerProgress
 from driftline.engine.plan import Predictions
+from driftline.engine.records import Records
 from driftline.errors import DriftlineError
 from driftline.kernels.arrays import F32, F64, I64x2
 from driftline.kernels.calls import call_step
@@ -60,9 +61,9 @@ def _advance(
     x: F64,
     rule: DecisionRule,
     predictions: Predictions,
+    kept: Records,
 ) -> int:
     """Run steps from `run.position` until Python is needed, and say for what."""
-    kept = predictions.kept
     for i in range(run.position, len(steps.rows)):
         run.position, row, op, y = i, steps.rows[i], steps.ops[i], steps.y[i]
         own = addresses[steps.models[i]]
@@ -119,6 +120,7 @@ class LearnerRunner:
 
     def run(self, batch: ModelBatch) -> None:
         run, steps, predictions = self._run, batch.steps, batch.plan.predictions[self.name]
+        kept = batch.plan.kept[self.name]
         run.position, run.step = 0, self.learner.compiled_step()
         outputs = int(steps.outputs.max(initial=0))
         size = _SUMMARY + 4 * outputs + self.learner.memo_size(outputs)
@@ -126,13 +128,13 @@ class LearnerRunner:
             run.output, run.summary = np.zeros(outputs), np.zeros(size, np.float32)
         given = batch.models[0].schema.target, batch.addresses, steps, batch.x
         try:
-            while request := _advance(run, *given, self._rule, predictions):
+            while request := _advance(run, *given, self._rule, predictions, kept):
                 step, model = run.position, batch.model(run.position)
                 if request == _GROW:
                     model.grow(self.name, steps.widths.item(step), steps.outputs.item(step))
                     batch.grown.add(model)
                 elif request == _RESERVE:
-                    predictions.kept.reserve(size + min(size, _MEAN_MEMO) * (len(steps.y) - step))
+                    kept.reserve(size + min(size, _MEAN_MEMO) * (len(steps.y) - step))
                 else:
                     _, progress, state = model.trained[self.name]
                     explain = partial(self.learner.describe, state, model.schema)

@@ -49,7 +49,7 @@ class Field:
         return self.default is not _REQUIRED
 
     def blank(self) -> Any:
-        return self.hint()
+        return self.default if type(self.default) in _SCALARS else self.hint()
 
 
 class ScalarField(Field):
@@ -66,6 +66,13 @@ class ScalarField(Field):
         self.c_type.from_address(state.address + 8 * self.word).value = value
 
 
+def _address(array: Any) -> int:
+    """`array.ctypes` takes three times as long."""
+    if not array.flags.writeable:
+        return int(array.ctypes.data)
+    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+
+
 class ArrayField(Field):
     def __init__(self, name: str, hint: Any, word: int) -> None:
         super().__init__(name, hint, word)
@@ -76,14 +83,9 @@ class ArrayField(Field):
         self.empty = np.zeros((0,) * self.ndim, dtype)
 
     def __set__(self, state: "State", value: Any) -> None:
-        if value is not self.empty:
-            value = np.ascontiguousarray(value, self.dtype)
-        header = (value.ctypes.data if value.size else 0, *value.shape)
+        state.__dict__[self.name] = value = np.ascontiguousarray(value, self.dtype)
+        header = (_address(value) if value.size else 0, *value.shape)
         state.header[self.word : self.word + self.words] = header
-        super().__set__(state, value)
-
-    def blank(self) -> Any:
-        return self.empty
 
 
 class NestedField(Field):
@@ -129,6 +131,10 @@ class State:
 
     _fields: ClassVar[dict[str, Field]]
     _words: ClassVar[int]
+    _empty_arrays: ClassVar[dict[str, Any]]
+    _started: ClassVar[list[Field]]
+    """The other fields that do not start as zero bytes."""
+    _sized: ClassVar[list[str]]
     _numba_type_: ClassVar[StateType]
 
     def __init_subclass__(cls) -> None:
@@ -139,6 +145,12 @@ class State:
                 field.default = vars(cls).get(name, _REQUIRED)
                 cls._words += field.words
                 setattr(cls, name, field)
+        own = cls._fields.values()
+        cls._empty_arrays = {f.name: f.empty for f in own if isinstance(f, ArrayField)}
+        cls._sized = [f.name for f in own if isinstance(f, ArrayField | NestedField)]
+        cls._started = [
+            f for f in own if type(f) in (Field, NestedField) or type(f.default) in _SCALARS
+        ]
         slots = {n: Slot(f.word, f.numba_type) for n, f in cls._fields.items() if f.words}
         cls._numba_type_ = StateType(f"{cls.__name__}_{source_digest(cls.__module__)}", slots)
         methods = {n: m.__func__ for n, m in vars(cls).items() if isinstance(m, staticmethod)}
@@ -147,15 +159,12 @@ class State:
     def __init__(self, **values: Any) -> None:
         self.header: Any = (ctypes.c_int64 * self._words)()
         self.address = ctypes.addressof(self.header)
-        for name, field in self._fields.items():
-            if name in values:
-                field.__set__(self, values.pop(name))
-            elif not isinstance(field, ScalarField):
+        self.__dict__.update(self._empty_arrays)
+        for field in self._started:
+            if field.name not in values:
                 field.__set__(self, field.blank())
-            elif type(field.default) in _SCALARS:
-                field.__set__(self, field.default)
-        if values:
-            raise TypeError(f"{type(self).__name__} has no field {next(iter(values))}")
+        for name, value in values.items():
+            self._fields[name].__set__(self, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy by content: the header holds addresses that mean nothing to another state."""
@@ -168,4 +177,4 @@ class State:
     @property
     def nbytes(self) -> int:
         """The memory that the arrays take."""
-        return sum(getattr(getattr(self, name), "nbytes", 0) for name in self._fields)
+        return sum([self.__dict__[name].nbytes for name in self._sized])

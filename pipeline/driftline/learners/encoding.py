@@ -17,7 +17,7 @@ from driftline.events.encoding import (
     serve,
 )
 from driftline.events.rows import Coded, Column
-from driftline.events.schema import Schema
+from driftline.events.schema import MAX_CLASSES, Schema
 from driftline.events.values import Value
 from driftline.kernels.arrays import I64, F64x2, grown
 from driftline.kernels.compiler import kernel
@@ -58,6 +58,7 @@ class Encoding(Schema):
         self.task = task or Classification()
         self.encoder, self.target = new_encoder(), self.task.new_target()
         self.declared: dict[str, str] = {}
+        self._codes: dict[tuple[type, Value | None], int] = {}
         if stored is not None:
             if stored.task != self.task.name:
                 raise StoredStateError(f"The model is for {stored.task}, not {self.task.name}.")
@@ -93,12 +94,16 @@ class Encoding(Schema):
 
     def encode_label(self, value: Value | None) -> int:
         """A learner's `y`. It is -1 for no label, and for one that there is no room for."""
+        if (y := self._codes.get((type(value), value))) is not None:
+            return y
         if (label := self.task.label(value)) == NO_LABEL:
             return UNLEARNABLE
         if (y := _encode_label(self.target, label)) == NEW_LABEL:
             self.target.add(self.task.spellings[label])
             y = _encode_label(self.target, label)
         self.task.spellings.clear()
+        if y >= 0 and len(self._codes) < 4 * MAX_CLASSES:
+            self._codes[type(value), value] = y
         return y
 
     def encode_labels(self, labels: Coded) -> I64:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-_MOST_BYTES = 2**25
+_MOST_BYTES, _OVERHEAD = 2**25, 200
 _PROMPT, _PROMPT_HORIZON = 0.98, 256
 
 
@@ -20,14 +20,14 @@ class Memos(msgspec.Struct):
         """Asking about one event twice in a row counts once."""
         if key != self.last_key:
             self.waiting.setdefault(key, []).append(memo)
-            self.last_key, self.size = key, self.size + len(memo) + 200
+            self.last_key, self.size = key, self.size + len(memo) + _OVERHEAD
         if self.size > _MOST_BYTES:
             # Thinning evenly keeps a sample of any delay, and clears events that get no label.
             kept = [(key, memo) for key, memos in self.waiting.items() for memo in memos][1::2]
             self.waiting, self.size = {}, 0
             for key, memo in kept:
                 self.waiting.setdefault(key, []).append(memo)
-                self.size += len(memo) + 200
+                self.size += len(memo) + _OVERHEAD
 
     def take(self, key: int) -> bytes | None:
         self.promptness += ((key == self.last_key) - self.promptness) / _PROMPT_HORIZON
@@ -35,9 +35,8 @@ class Memos(msgspec.Struct):
         if (memos := self.waiting.get(key)) is None:
             return None
         # Where labels come at once, earlier equal events will get none.
-        taken = memos[: len(memos) if self.promptness > _PROMPT else 1]
-        del memos[: len(taken)]
-        if not memos:
-            del self.waiting[key]
-        self.size -= sum(map(len, taken)) + 200 * len(taken)
-        return taken[-1]
+        if len(memos) == 1 or self.promptness > _PROMPT:
+            self.size -= len(self.waiting.pop(key)) * (len(memos[0]) + _OVERHEAD)
+            return memos[-1]
+        self.size -= len(memos[0]) + _OVERHEAD
+        return memos.pop(0)

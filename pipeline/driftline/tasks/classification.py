@@ -11,8 +11,8 @@ from driftline.drift.labels import LabelMonitor, new_label_monitor, observe_labe
 from driftline.events.rows import Coded
 from driftline.events.schema import MAX_CLASSES
 from driftline.events.values import LONGEST_TEXT, Value, class_name
-from driftline.kernels.arrays import F32, F64, I64, I64x2
-from driftline.kernels.compiler import inlined
+from driftline.kernels.arrays import F32, F64, I64, Flags, I64x2
+from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.hashing import KEY, find_index, table_of, text_key
 from driftline.kernels.numerics import argmax
 from driftline.kernels.state import optional, scratch
@@ -24,7 +24,6 @@ from driftline.tasks.base import (
     DecisionRule,
     Target,
     Task,
-    is_same,
 )
 from driftline.tasks.scores import Scores
 
@@ -32,8 +31,11 @@ _USUAL_PAIRS = (("true", "false"), ("1", "0", "-1"), ("yes", "no"))
 """The positive class, and its opposites."""
 _PAIR_OF = {name: pair for pair, names in enumerate(_USUAL_PAIRS) for name in names}
 _STRAY_SHARE = 0.05
+_FEW_LABELS = 256
 _NO_POSITIVE, _UNSEEN = -1, MAX_CLASSES
 _SPELLING = 2**SPELLING_BITS - 1
+_ACTUAL, _PREDICTED, _HITS, _SERVED, _SEEN = range(5)
+_LEAST_LIKELIHOOD = 1e-15
 _FULL_SUMMARY = 128
 """With more classes, a waiting event keeps only the probabilities above one in so many."""
 
@@ -42,6 +44,11 @@ _FULL_SUMMARY = 128
 def _label(value: Value) -> int:
     name = class_name(value)
     return NO_LABEL if name is None else text_key(name) | text_key(repr(value)) >> 10 & _SPELLING
+
+
+@lru_cache(maxsize=2**14, typed=True)
+def _name(value: Value) -> str:
+    return str(class_name(value))
 
 
 class Classes(Target):
@@ -71,7 +78,7 @@ class Classes(Target):
     def _index(self, first: int) -> None:
         labels, rows = list(map(_label, self.values[first:])), self.codes.tolist()
         for code, label in enumerate(labels, first):
-            pair = _PAIR_OF.get(name := str(class_name(self.values[code])), -1)
+            pair = _PAIR_OF.get(name := _name(self.values[code]), -1)
             rows.append((label & ~_SPELLING, code, pair))
             if pair >= 0:
                 self.pair_counts[pair] += self.counts[code]
@@ -177,10 +184,14 @@ class Classification(Task):
         self.spellings.setdefault(label, value[:LONGEST_TEXT] if isinstance(value, str) else value)
         return label
 
+    def _known(self, *labels: I64) -> I64:
+        """In order, `NO_LABEL` and at least those labels."""
+        if len(self.spellings) > _FEW_LABELS:
+            return np.unique(np.concatenate([[NO_LABEL], *labels]))
+        return np.array([NO_LABEL, *sorted(self.spellings)])
+
     def values(self, labels: I64) -> Coded:
-        known = np.sort(np.fromiter((NO_LABEL, *self.spellings), np.int64))
-        if len(known) > len(labels):
-            known = np.union1d(labels, NO_LABEL)
+        known = self._known(labels)
         codes = known.searchsorted(labels).astype(np.int32) - np.int32(1)
         return Coded(codes, [self.spellings[label] for label in known[1:].tolist()])
 
@@ -193,10 +204,53 @@ class Classification(Task):
     def score(
         self, scores: Scores, served: I64, predicted: I64, actual: I64, likelihoods: F64
     ) -> None:
-        if not (answered := predicted != NO_LABEL).all():
-            scores.name([self.spellings[label] for label in np.unique(actual).tolist()])
-            predicted, actual, likelihoods = (a[answered] for a in (predicted, actual, likelihoods))
-        right = is_same(predicted, actual)
-        coded = self.values(np.concatenate([actual, predicted, served]))
-        codes = np.split(coded.codes, [len(actual), 2 * len(actual)])
-        scores.add(coded.values, codes[2], codes[1], codes[0], right, likelihoods)
+        known = self._known(served, predicted, actual)
+        counts, right = np.zeros((len(known), 5), np.int64), np.empty(len(actual), np.bool_)
+        scored, log_loss, with_loss = _count(
+            known, served, predicted, actual, likelihoods, counts, right
+        )
+        scores.warm_up += counts.item(0, _SERVED)
+        for at in np.flatnonzero(counts[1:].any(axis=1)).tolist():
+            value = self.spellings[known.item(at + 1)]
+            scores.count(_name(value), *counts[at + 1, :_SEEN].tolist(), spelling=value)  # type: ignore[misc]
+        scores.add_recent(right[:scored])
+        scores.log_losses += log_loss
+        scores.log_loss_labels += with_loss
+
+
+@inlined
+def _place(known: I64, label: int) -> int:
+    low, size = 0, len(known)
+    while size > 1:
+        low += (known[low + size // 2] <= label) * (size // 2)
+        size -= size // 2
+    return low
+
+
+@kernel
+def _count(
+    known: I64,
+    served: I64,
+    predicted: I64,
+    actual: I64,
+    likelihoods: F64,
+    counts: I64x2,
+    right: Flags,
+) -> tuple[int, float, int]:
+    """Gives how many labels had a prediction, their log loss, and how many of them had one."""
+    scored, log_loss, with_loss = 0, 0.0, 0
+    for label in served:
+        counts[_place(known, label), _SERVED] += 1
+    for i in range(len(actual)):
+        own = counts[_place(known, actual[i])]
+        own[_SEEN] += 1
+        if predicted[i] != NO_LABEL:
+            right[scored] = (predicted[i] ^ actual[i]) >> SPELLING_BITS == 0
+            own[_ACTUAL] += 1
+            own[_HITS] += right[scored]
+            counts[_place(known, predicted[i]), _PREDICTED] += 1
+            scored += 1
+            if not math.isnan(likelihoods[i]):
+                log_loss -= math.log(max(likelihoods[i], _LEAST_LIKELIHOOD))
+                with_loss += 1
+    return scored, log_loss, with_loss

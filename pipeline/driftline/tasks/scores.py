@@ -1,16 +1,15 @@
 """A learner's record, from the predictions that it made at the time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
 
-from driftline.events.values import Value, class_name
-from driftline.kernels.arrays import F64, I32, Flags
+from driftline.events.values import Value
+from driftline.kernels.arrays import Flags
 
 _RECENT_LABELS = 1000
 _MOST_CLASSES, _OTHER_CLASSES = 2048, "(other classes)"
-_LEAST_LIKELIHOOD = 1e-15
 
 
 class ClassScore(msgspec.Struct):
@@ -54,41 +53,16 @@ class Scores(msgspec.Struct):
             whole.recent_hits += part.recent_hits
             whole.recent_labels += part.recent_labels
             for name, score in part.classes.items():
-                whole._count(name, *msgspec.structs.astuple(score))
+                whole.count(name, *msgspec.structs.astuple(score))
         return whole
 
-    def add(
-        self,
-        classes: Sequence[Value],
-        served: I32,
-        predicted: I32,
-        actual: I32,
-        right: Flags,
-        likelihoods: F64,
-    ) -> None:
-        """The first three are positions in `classes`. All but `served` are for labels that came."""
-        self.warm_up += int(np.count_nonzero(served < 0))
-        columns = (actual, predicted, actual[right], served)
-        counts = np.array([np.bincount(c + 1, minlength=len(classes) + 1)[1:] for c in columns])
-        for code in np.flatnonzero(counts.any(axis=0)).tolist():
-            labels, guesses, hits, answers = counts[:, code].tolist()
-            self._count(
-                str(class_name(classes[code])), labels, guesses, hits, answers, classes[code]
-            )
-        known = likelihoods[~np.isnan(likelihoods)]
-        self.log_losses -= float(np.log(np.maximum(known, _LEAST_LIKELIHOOD)).sum())
-        self.log_loss_labels += len(known)
+    def add_recent(self, right: Flags) -> None:
         recent = right[-_RECENT_LABELS:]
         kept = min(1.0, (_RECENT_LABELS - len(recent)) / max(self.recent_labels, 1))
         self.recent_hits = self.recent_hits * kept + int(np.count_nonzero(recent))
         self.recent_labels = self.recent_labels * kept + len(recent)
 
-    def name(self, classes: Sequence[Value]) -> None:
-        """List classes that may have had no scored label yet."""
-        for value in classes:
-            self._count(str(class_name(value)), 0, 0, 0, 0, value)
-
-    def _count(
+    def count(
         self, name: str, actual: int, predicted: int, hits: int, served: int, spelling: Value | None
     ) -> None:
         has_room = name in self.classes or len(self.classes) < _MOST_CLASSES

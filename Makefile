@@ -3,13 +3,16 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint kafka faults soak bench dashboards wheel
+.PHONY: demo test bounds lint kafka faults soak bench dashboards wheel
 
 demo: .venv/installed
 	$(BIN)/driftline demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 3 --dist worksteal
+
+bounds: .venv/installed-dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist worksteal tests/learners tests/engine tests/drift tests/events
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -121,7 +121,7 @@ class Result:
             pipeline.reader(role).everything() for role in ("predictions", "dead-letters", "drift")
         )
 
-    def faults(self):
+    def faults(self, scores_warm_up=False):
         """The promises that were broken."""
         load, ids = self.load, Counter(p["id"] for p in self.predictions)
         without_id = sum(":" in str(prediction["id"]) for prediction in self.predictions)
@@ -135,6 +135,7 @@ class Result:
             if learner["name"] == "auto"
         )
         in_warm_up = {p["id"] for p in self.predictions if p["learners"]["auto"] is None}
+        in_warm_up = set() if scores_warm_up else in_warm_up
         broken = {
             "lost": len(ids) - without_id < load.events
             or without_id < load.closing + load.misdated

@@ -53,7 +53,7 @@ def test_a_pipeline_goes_on_with_its_models_waiting_events_and_unread_log(kafka,
         load.finish()
         pipeline.start()
         result = Result(load)
-        assert result.faults() == set()
+        assert result.faults(scores_warm_up=True) == set()  # as 0.1.0 did
         next_ones = predictions.values()[before : before + 2000]
         right = sum(p["prediction"] == (p["id"] in load.frauds) for p in next_ones)
         assert None not in {p["learners"][name] for p in next_ones for name in ("auto", "flora4")}

@@ -55,7 +55,9 @@ def concept_events(wrong, explain=None, monitor=None):
 
 def schema_of(width, categorical=()):
     names = [f"c{code}" for code in range(NAMED_CODES)]
-    return Schema(features=[Feature(f"x{i}", i in categorical, names) for i in range(width)])
+    return Schema(
+        features=[Feature(f"x{i}", i in categorical, categories=names) for i in range(width)]
+    )
 
 
 def feature_events(x, schema=None, monitor=None):

@@ -40,7 +40,7 @@ def wrap(owner, name):
     return lambda new: setattr(owner, name, lambda *given: new(original, *given))
 
 
-@wrap(Transactions, "_persist")
+@wrap(Transactions, "_retry")
 def around_the_commit(persist, out, call, *given):
     if call.__name__ == "send_offsets_to_transaction":
         reach("before-offsets")
@@ -86,7 +86,7 @@ def outside_the_transaction(wanted):
             producers[0].produce(
                 out._config.topic(role), value, key, number % out._partitions[role]
             )
-        out.accounts.produced[role] += len(values)
+        out.counts.produced[role] += len(values)
         return producers[0].flush()
 
 

@@ -2,14 +2,17 @@
 
 import copy
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+import driftline
 from driftline.errors import StoredStateError
 from driftline.kernels.arrays import F32x2
 from driftline.kernels.compiler import kernel
@@ -90,3 +93,18 @@ def test_kernels_are_cached_for_the_user_when_their_own_folder_cannot_be_written
     assert [run(), run()] == [["4", "0"], ["4", "1"]]
     script.write_text(script.read_text().replace("2 * x", "3 * x"))
     assert run() == ["6", "0"]
+
+
+def test_a_kernel_is_recompiled_when_a_constant_anywhere_in_the_package_changes(tmp_path):
+    package = Path(driftline.__file__).parent
+    shutil.copytree(package, tmp_path / "driftline", ignore=shutil.ignore_patterns("__pycache__"))
+    (script := tmp_path / "script.py").write_text(
+        "from driftline.events.values import LONGEST_TEXT\n"
+        "from driftline.kernels.compiler import kernel\n"
+        "@kernel\ndef longest():\n    return LONGEST_TEXT\n"
+        "print(longest())"
+    )
+    assert subprocess.check_output([sys.executable, script]) == b"200\n"
+    values = tmp_path / "driftline/events/values.py"
+    values.write_text(values.read_text().replace("LONGEST_TEXT = 200", "LONGEST_TEXT = 30"))
+    assert subprocess.check_output([sys.executable, script]) == b"30\n"

@@ -16,9 +16,9 @@ import numpy as np
 from driftline.learners.registry import learner_types
 from driftline.storage.envelope import FORMAT_VERSION
 from driftline.streaming import log
-from driftline.streaming.accounting import Accounts
+from driftline.streaming.accounting import RecordCounts
 from driftline.streaming.slot import Slot
-from driftline.streaming.watermarks import LABELS_RANK, Mark, Marks
+from driftline.streaming.watermarks import LABELS_RANK, Watermark, Watermarks
 from tests.engine.driving import config, event, label, rows_of
 
 FOLDER = Path(__file__).parent
@@ -51,14 +51,14 @@ class Record(NamedTuple):
         return self.content
 
     def offset(self):
-        return self.place
+        return self.position
 
 
 class Transaction:
     """Keeps what a slot sends, by role and key."""
 
     def __init__(self):
-        self.sent, self.accounts = defaultdict(dict), Accounts()
+        self.sent, self.counts = defaultdict(dict), RecordCounts()
 
     def send(self, role, value, key=None, slot=0):
         self.sent[role][key] = value
@@ -76,7 +76,7 @@ def log_record(start, stop):
             records.append(label(i - 30, i, examples(i - 30, i - 29)[1][0], f"k{i % 2}"))
     rows = rows_of(records)
     origins = log.Origins(np.zeros_like(rows.times), rows.times, rows.times, rows.times)
-    marks = Marks(0, 1, 1, {0: Mark(stop), LABELS_RANK: Mark(stop)})
+    marks = Watermarks(0, 1, 1, {0: Watermark(stop), LABELS_RANK: Watermark(stop)})
     ((record, _),) = log.encode(log.Batch(rows, origins, marks))
     return record
 

@@ -10,13 +10,13 @@ from confluent_kafka import Producer
 from driftline.config import load_config
 from driftline.events.rows import Rows
 from driftline.streaming import clients, inputs, log
-from driftline.streaming.accounting import Accounts
+from driftline.streaming.accounting import RecordCounts
 from driftline.streaming.intake import Intake
 from driftline.streaming.log import Batch, Origins
 from driftline.streaming.partitions import Partition
 from driftline.streaming.slot import Slot
 from driftline.streaming.topics import LARGEST_RECORD
-from driftline.streaming.watermarks import LABELS_RANK, Mark, Marks
+from driftline.streaming.watermarks import LABELS_RANK, Watermark, Watermarks
 from tests.engine.driving import config, event, label, rows_of
 from tests.kafka.topics import eventually, publish
 
@@ -28,7 +28,10 @@ def batch_of(rows, marks=None):
 
 def test_another_workers_record_cannot_fire_deadlines_in_the_middle_of_a_split_batch():
     slot = Slot(config(labels={"deadline": "1s"}), 0, [])
-    events, labels = Marks(0, 1, 1, {0: Mark(9000)}), Marks(0, 1, 1, {LABELS_RANK: Mark(9000)})
+    events, labels = (
+        Watermarks(0, 1, 1, {0: Watermark(9000)}),
+        Watermarks(0, 1, 1, {LABELS_RANK: Watermark(9000)}),
+    )
     arrivals = [
         (rows_of([event(1, time=0), event(2, time=0)]), events, True),
         (rows_of([label(1, 100, "a")]), labels, False),
@@ -59,7 +62,7 @@ def test_an_outage_of_the_broker_is_not_taken_for_silence():
     partition = silent_partition(None, since=0)
     partition.note_end(5, asked=1)
     partition.note_end(5, asked=3600)
-    assert partition.mark(None, idle_seconds=10) == Mark(1000)
+    assert partition.watermark(None, idle_seconds=10) == Watermark(1000)
 
 
 def test_silence_goes_on_counting_after_a_takeover():
@@ -68,8 +71,8 @@ def test_silence_goes_on_counting_after_a_takeover():
     for second in range(1, 3630):
         partition.note_end(5, second)
     partition.catch_up()
-    heir = silent_partition(slot, since=4000, quiet=partition.place.quiet)
-    assert heir.mark(None, idle_seconds=10).quiet_for == 3_600_000
+    heir = silent_partition(slot, since=4000, quiet=partition.position.quiet)
+    assert heir.watermark(None, idle_seconds=10).quiet_for == 3_600_000
 
 
 def test_a_trickle_ahead_of_a_backlog_does_not_keep_the_backlog_in_memory(pipeline, monkeypatch):
@@ -79,16 +82,16 @@ def test_a_trickle_ahead_of_a_backlog_does_not_keep_the_backlog_in_memory(pipeli
     slots = {0: Slot(settings, 0, [])}
     intake = Intake(settings, clients.admin(settings.kafka), slots, 1)
     busy, ahead = intake.partitions
-    out = SimpleNamespace(send=lambda *_, **__: None, accounts=Accounts())
+    out = SimpleNamespace(send=lambda *_, **__: None, accounts=RecordCounts())
     producer = clients.producer(settings.kafka)
     publish(live.brokers, live.events, [b"{}"], lambda *_: {"partition": 0, "timestamp": 1})
 
     def turn():
-        intake.tend()
+        intake.maintain()
         intake.read(0.03)
         if backlog:
             busy.end = 10**9
-        intake.pass_on(out)
+        intake.write_to_log(out)
 
     backlog = True
     for sent in range(1, 41):
@@ -100,7 +103,7 @@ def test_a_trickle_ahead_of_a_backlog_does_not_keep_the_backlog_in_memory(pipeli
     assert len(intake._chunks) < 10
     backlog = False
     eventually(lambda: turn() or slots[0].progress.totals.events == 81, 30, every=0)
-    assert (busy.place.offset, ahead.place.offset) == (41, 40)
+    assert (busy.position.offset, ahead.position.offset) == (41, 40)
     intake.close()
 
 
@@ -126,12 +129,12 @@ def test_pausing_partitions_of_a_transactional_topic_loses_and_repeats_nothing(
     settings, found = load_config(live.config), []
     intake = Intake(settings, clients.admin(settings.kafka), {0: Slot(settings, 0, [])}, 1)
     out = SimpleNamespace(send=lambda _, sent, slot: found.extend(log.decode(sent, "")[0].rows.ids))
-    out.accounts = Accounts()
+    out.counts = RecordCounts()
 
     def turn():
-        intake.tend()
+        intake.maintain()
         intake.read(0.01)
-        intake.pass_on(out)
+        intake.write_to_log(out)
         return not any(p.behind or p.buffered for p in intake.partitions)
 
     eventually(turn, 60, every=0)

@@ -87,7 +87,7 @@ def test_intake_holds_back_until_the_group_has_caught_up_with_the_log(pipeline):
             group.commit(
                 offsets=[TopicPartition(config.topic("log"), 0, offset)], asynchronous=False
             )
-            eventually(lambda holds=holds: pressure.holds() == holds, 30, every=0.02)
+            eventually(lambda holds=holds: pressure.blocks_intake() == holds, 30, every=0.02)
             assert pressure.lags == {0: 500 - offset}
 
 

@@ -21,6 +21,6 @@ def test_a_call_that_never_succeeds_is_given_up(kafka, monkeypatch, call):
     document = {"name": unique("stuck"), "kafka": {"bootstrap.servers": kafka}}
     config = parse_config(document | {"events": {"topic": "events"}})
     out = transactions.Transactions(config, {}, [0], None, threading.Event())
-    monkeypatch.setattr(transactions, "_PATIENCE", 0.05)
+    monkeypatch.setattr(transactions, "_WAIT_SECONDS", 0.05)
     with pytest.raises(KafkaException):
-        out._persist(call)
+        out._retry(call)

@@ -14,8 +14,8 @@ def demo(
     ] = None,
 ) -> None:
     """Watch FLORA, MRL and AO-DCS follow a drifting payments stream. It needs no Kafka."""
+    from driftline.cli.demo_pipeline import demo_pipeline
     from driftline.cli.live import show
-    from driftline.cli.stage import staged
 
-    with saying_when_compiling(), staged() as stage, until_signalled() as stop:
-        show(stage, stop, seconds)
+    with saying_when_compiling(), demo_pipeline() as pipeline, until_signalled() as stop:
+        show(pipeline, stop, seconds)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from rich.console import Console, Group
 from rich.live import Live
 
-from driftline.cli.stage import RATE, Stage
+from driftline.cli.demo_pipeline import RATE, DemoPipeline
 from driftline.cli.views import drift_cells, drifts_view, rules_view, scores_view, text
 from driftline.drift.event import DriftEvent
 from driftline.engine.metrics import EngineReport
@@ -21,16 +21,16 @@ _FIRST_REPORT_SECONDS = 120
 _RULES, _DRIFTS = 4, 4
 
 
-def show(stage: Stage, stop: threading.Event, seconds: float | None) -> None:
+def show(pipeline: DemoPipeline, stop: threading.Event, seconds: float | None) -> None:
     console = Console()
-    console.print(text(f"Payments at {RATE:,} a second. Metrics are on {stage.metrics_url}"))
+    console.print(text(f"Payments at {RATE:,} a second. Metrics are on {pipeline.metrics_url}"))
     if console.is_terminal:
         with Live(text("Starting. Ctrl-C ends it."), console=console) as live:
-            for report in _reports(stage, stop, seconds or math.inf):
+            for report in _reports(pipeline, stop, seconds or math.inf):
                 live.update(_screen(report))
         return
     told: list[DriftEvent] = []
-    for report in _reports(stage, stop, seconds or _SECONDS_WITHOUT_TERMINAL):
+    for report in _reports(pipeline, stop, seconds or _SECONDS_WITHOUT_TERMINAL):
         for drift in report.drifts:
             if drift not in told:
                 print(*drift_cells(drift), sep="  ")
@@ -38,11 +38,13 @@ def show(stage: Stage, stop: threading.Event, seconds: float | None) -> None:
         print(text(_line(report)).plain, flush=True)
 
 
-def _reports(stage: Stage, stop: threading.Event, seconds: float) -> Iterator[EngineReport]:
+def _reports(
+    pipeline: DemoPipeline, stop: threading.Event, seconds: float
+) -> Iterator[EngineReport]:
     """Each new report. The seconds count from the first."""
     events, end = 0, time.monotonic() + _FIRST_REPORT_SECONDS
     while not stop.wait(0.1) and time.monotonic() < end:
-        if (report := stage.report()) and report.events > events:
+        if (report := pipeline.report()) and report.events > events:
             end = end if events else time.monotonic() + seconds
             events = report.events
             yield report

@@ -81,7 +81,7 @@ class Engine:
         shard: int = 0,
     ) -> None:
         store = store or StateStore()
-        self.neighbours = config.shards
+        self.engines_in_process = config.shards
         """How many engines share this process's memory, this one included."""
         self.metadata = metadata = load_metadata(store)
         self.task = Classification(metadata.spellings)
@@ -134,7 +134,7 @@ class Engine:
         labels = self.task.labels(rows.labels) if rows.labels else np.full(rows.size, NO_LABEL)
         encoder = BatchEncoder(cells, metadata.fields, self._rule, metadata.events)
         limits = [
-            most // self.neighbours
+            most // self.engines_in_process
             for most in (worker.models_in_memory, worker.model_megabytes * 10**6)
         ]
         for plan in self._plans(rows, labels, timing or Timing()):

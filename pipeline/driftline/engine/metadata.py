@@ -78,7 +78,8 @@ class EngineMetadata(msgspec.Struct):
 def load_metadata(store: StateStore) -> EngineMetadata:
     metadata, present = EngineMetadata(), len(store.names())
     if content := store.get(NAME):
-        content = format_1.metadata(content) if format_version(content) == 1 else content
+        if format_version(content) == 1:
+            content = format_1.metadata(content, len(store.names(format_1.MONITORS)))
         metadata = deserialize(content, "The snapshot", EngineMetadata)
     if present != metadata.parts:
         raise StoredStateError(

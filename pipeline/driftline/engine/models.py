@@ -216,8 +216,7 @@ class Models:
 
     def _write(self, number: int, stored: ModelFile) -> None:
         self._store.put(_PREFIX + str(number), serialize(stored))
-        if number in self._changed:
-            self._delete_format1(number)
+        self._delete_format1(number)
 
     def _read(self, number: int) -> ModelFile | None:
         if content := self._store.get(_PREFIX + str(number)):

@@ -19,7 +19,7 @@ _LISTED = "FROM waiting WHERE number IN (SELECT value FROM json_each(?))"
 
 
 class StateStore:
-    """The file is unlinked at once. Kafka holds the truth, so a disk can never be stale."""
+    """The file is unlinked at once. Every restore reads Kafka, so a disk can never be stale."""
 
     def __init__(self, folder: Path | None = None) -> None:
         if folder is None:
@@ -30,7 +30,7 @@ class StateStore:
             self._open(file.name)
 
     def _open(self, path: str) -> None:
-        # The pump and the agents take turns, on different threads.
+        # The poll loop and the agents take turns, on different threads.
         self._database = sqlite3.connect(path, check_same_thread=False)
         weakref.finalize(self, self._database.close)
         self._database.executescript(_SETUP)

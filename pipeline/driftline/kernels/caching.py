@@ -2,7 +2,9 @@
 
 numba's own scheme watches only the file that defines a kernel, and so keeps stale callees. It also
 numbers its files through a shared index, so that workers which start together can load each
-other's code for the wrong types. Here a file's name says all that its content depends on.
+other's code for the wrong types. Its supported hook, `NUMBA_CACHE_LOCATOR_CLASSES`, would keep
+that index, and would change the cache of every other user of numba in the process. Here a file's
+name says all that its content depends on.
 
 numba also passes over a folder that it cannot write to, and fails if that leaves none. Here such
 a folder is still read, as an image's is, and kernels that cannot be saved stay in memory.

@@ -1,7 +1,6 @@
 """How kernels are compiled."""
 
 import hashlib
-import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -16,9 +15,6 @@ from driftline.kernels.caching import KernelCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(
-    rb"^from driftline\.((?:kernels|learners|drift|engine|events|tasks)\.[\w.]+) import", re.M
-)
 
 
 def kernel(function: Function) -> Function:
@@ -51,15 +47,11 @@ class _Dispatcher(CPUDispatcher):  # type: ignore[misc]
 
 @cache
 def source_digest(module: str) -> str:
-    """A digest of a module's source, and of the kernel modules that it imports."""
-    return _file_digest(Path(sys.modules[module].__file__ or ""))
+    """Of the whole package, whose callees and constants a kernel compiles in, and of `module`."""
+    own = Path(sys.modules[module].__file__ or "").read_bytes()
+    return hashlib.sha256(_package_digest() + own).hexdigest()[:16]
 
 
 @cache
-def _file_digest(path: Path) -> str:
-    source = path.read_bytes()
-    digest = hashlib.sha256(source)
-    for name in _IMPORT.findall(source):
-        imported = _PACKAGE.joinpath(*name.decode().split(".")).with_suffix(".py")
-        digest.update(_file_digest(imported).encode())
-    return digest.hexdigest()[:16]
+def _package_digest() -> bytes:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_PACKAGE.rglob("*.py"))))).digest()

@@ -1,88 +1,42 @@
-"""The contract of a learner, and the Python interface that every learner gets from it."""
+"""The Python interface that every learner has."""
 
 import dataclasses
 import warnings
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar, get_type_hints
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from driftline.drift.explanation import Explanation
-from driftline.errors import ConfigError, InputError, StoredStateError, suggest
+from driftline.errors import InputError, StoredStateError
 from driftline.events.cells import Cells, cells_of, fingerprint
 from driftline.events.encoding import CLUTTERED, drop_features, encode_row, serve
 from driftline.events.rows import Coded, as_label, flatten
-from driftline.events.schema import MAX_CLASSES, MAX_FEATURES, Schema
+from driftline.events.schema import MAX_CLASSES, MAX_FEATURES
 from driftline.events.tables import columns_of
 from driftline.events.values import Value, as_text
-from driftline.kernels.arrays import F64, I64, F32x2, F64x2, Flags
-from driftline.kernels.calls import step_address
+from driftline.kernels.arrays import F64, I64, F32x2, F64x2
 from driftline.kernels.hashing import text_key
-from driftline.kernels.state import State
+from driftline.learners.contract import Algorithm, S
 from driftline.learners.encoding import Encoding
 from driftline.learners.memos import Memos
 from driftline.learners.single import RowReader
 from driftline.learners.steps import LATE, LEARN, NO_MEMO, PREDICT, Stage, Steps, run_steps, stages
 from driftline.storage import format1
 from driftline.storage.envelope import deserialize, format_version, serialize
-from driftline.storage.model_file import ModelFile, StoredLearner
-from driftline.storage.states import layout_digest, pack, restore
+from driftline.storage.model_file import ModelFile
 from driftline.tasks.base import NO_LABEL
 
-S = TypeVar("S", bound=State)
 _TYPES: dict[str, Any] = {}
 _MOST_MEMO_CELLS = 2**26
 
 
 @dataclasses.dataclass(kw_only=True, eq=False)
-class Learner(ABC, Generic[S]):
-    """An online classifier. A subclass is a dataclass whose fields are its parameters.
-
-    It supplies the abstract methods, and a kernel `step(state, x, y, op, proba, memo)`:
-
-    - `x` has one cell for each feature: a number, a category's code, or NaN for missing.
-    - If `op & PREDICT`, it fills `proba` with one probability for each class. It does not look
-      at `y`, and changes nothing that a later prediction could show before a label is learned.
-    - Then, if `op & LEARN`, it learns that `x` has class `y`. `proba` stays as it is.
-    - A step that only predicts may fill `memo`. The step that learns that event's label has
-      `op & LATE`, and gets the memo back. Either may get an empty one.
-
-    A step that does both may share work, but must end as the two separate steps would. No
-    prediction is asked for before a label has been learned. The state is passed to each method
-    because a pipeline keeps one for each model key.
-    """
-
-    type_name: ClassVar[str]
-    step: ClassVar[Any]
-
-    @abstractmethod
-    def new_state(self) -> S:
-        """The state of a learner that knows of no feature and no class."""
-
-    @abstractmethod
-    def grow(self, state: S, categorical: Flags, classes: int) -> None:
-        """Make room for more features or classes. Earlier ones keep their places."""
-
-    def memo_size(self, classes: int) -> int:
-        """How many numbers a prediction may leave for the step that learns its label."""
-        return 0
-
-    @abstractmethod
-    def keep_features(self, state: S, kept: I64) -> None:
-        """Keep only the features at these rising positions, and what was learned of them."""
-
-    def describe(self, state: S, schema: Schema) -> Explanation:
-        """What the model believes now. It changes nothing, and is called often."""
-        return Explanation()
-
-    def gauges(self, state: S) -> dict[str, float]:
-        """Figures for the dashboards, under a fixed set of names."""
-        return {}
+class Learner(Algorithm[S]):
+    """An online classifier with a model of its own. `Algorithm` says what a subclass supplies."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -90,53 +44,17 @@ class Learner(ABC, Generic[S]):
             _TYPES.setdefault(cls.type_name, cls)
 
     def __post_init__(self) -> None:
-        for name, hint in _parameter_types(type(self)).items():
-            try:
-                setattr(self, name, msgspec.convert(getattr(self, name), hint))
-            except msgspec.ValidationError as error:
-                raise ConfigError(f"{self.type_name}: parameter {name!r}: {error}.") from None
-        self.schema, self.state = Encoding(), self.new_state()
+        super().__post_init__()
+        self.schema = Encoding()
         self._shape, self._memos, self._reader = (0, 0), Memos(), RowReader()
         self._x = np.zeros(MAX_FEATURES)
         self._predicted: tuple[dict[Any, Any], F64, int] | None = None
         """The event just predicted, its cells and their fingerprint. Its label often follows."""
 
-    @classmethod
-    def configured(cls, parameters: Mapping[str, Any]) -> Self:
-        known = _parameter_types(cls)
-        for name in parameters.keys() - known.keys():
-            hint = suggest(name, known) if known else "It takes none."
-            raise ConfigError(f"{cls.type_name} has no parameter {name!r}. {hint}")
-        return cls(**parameters)
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _parameter_types(type(self))}
-
     @property
     def classes(self) -> list[Value]:
         """The classes learned so far, in the order of `predict_proba_many`'s columns."""
         return list(self.schema.classes)
-
-    def compiled_step(self) -> int:
-        return step_address(self.step, self.state._numba_type_)
-
-    def stored(self, name: str, state: S, serials: I64, outputs: int) -> StoredLearner:
-        shape, layout = (serials.tolist(), outputs), layout_digest(state)
-        return StoredLearner(
-            name, self.type_name, self.parameters, *shape, pack(state), None, layout
-        )
-
-    def restored(self, stored: StoredLearner, serials: I64) -> tuple[S, int]:
-        """Its state, without the features that are no longer among `serials`, and its width."""
-        state, own = self.new_state(), np.array(stored.serials, np.int64)
-        if len(own) or stored.outputs:
-            self.grow(state, own % 2 == 1, stored.outputs)
-        restore(state, stored.state)
-        if stored.serials != serials[: len(own)].tolist():
-            self.keep_features(state, kept := np.flatnonzero(np.isin(own, serials)))
-            return state, len(kept)
-        return state, len(own)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, id: Any = None) -> None:
         """`id` tells which earlier prediction the label is for. By default the values of `x` do."""
@@ -238,17 +156,18 @@ class Learner(ABC, Generic[S]):
         features, key = self._encode_one(x)
         proba = np.zeros(self._shape[1])
         self._reach(len(features), len(proba))
+        memo = np.zeros(size, np.float32) if (size := self.memo_size(len(proba))) else NO_MEMO
         if len(proba):
-            memo = np.empty(size, np.float32) if (size := self.memo_size(len(proba))) else NO_MEMO
             self.step(self.state, features, -1, PREDICT, proba, memo)
-            if size:
-                self._memos.keep(key if id is None else text_key(as_text(id)), memo.tobytes())
+        if size:
+            kept = memo.tobytes() if len(proba) else b""
+            self._memos.keep(key if id is None else text_key(as_text(id)), kept)
         return proba
 
     def _take_memo(self, key: int) -> tuple[int, bytes]:
         """A label that has no prediction is history, unless other predictions are waiting."""
         memo = self._memos.take(key)
-        return LEARN | (LATE if memo or self._memos.waiting else 0), memo or b""
+        return LEARN | (0 if memo is None and not self._memos.waiting else LATE), memo or b""
 
     def _run(self, rows: Any, labels: Sequence[Any] | None, op: int) -> F64x2:
         columns, size = columns_of(rows)
@@ -270,8 +189,9 @@ class Learner(ABC, Generic[S]):
                 self._reach(stage.width, stage.classes)
                 if stage.classes:
                     self._run_stage(x, stage, proba[part], memos)
-            for row in np.flatnonzero(memos.any(axis=1) & (ops == PREDICT)).tolist():
-                self._memos.keep(fingerprint(cells, part.start + row), memos[row].tobytes())
+            for row in np.flatnonzero(ops == PREDICT).tolist() if memos.size else ():
+                memo = memos[row].tobytes() if memos[row].any() else b""
+                self._memos.keep(fingerprint(cells, part.start + row), memo)
         if len(self.schema.features) == MAX_FEATURES:
             self._warn_of_fields(cells)
         return proba
@@ -328,16 +248,3 @@ class Learner(ABC, Generic[S]):
             return [None] * len(proba)
         best = np.where(proba.any(axis=1), proba.argmax(axis=1), -1)
         return Coded(best.astype(np.int32), self.schema.classes).cells()
-
-
-class _Saved(msgspec.Struct):
-    type: str
-    parameters: dict[str, Any]
-    schema: Schema
-    state: Any
-
-
-@cache
-def _parameter_types(learner: type[Learner[Any]]) -> dict[str, Any]:
-    hints = get_type_hints(learner, include_extras=True)
-    return {field.name: hints[field.name] for field in dataclasses.fields(learner)}

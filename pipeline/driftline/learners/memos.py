@@ -36,7 +36,7 @@ class Memos(msgspec.Struct):
             return None
         # Where labels come at once, earlier equal events will get none.
         if len(memos) == 1 or self.promptness > _PROMPT:
-            self.size -= len(self.waiting.pop(key)) * (len(memos[0]) + _OVERHEAD)
+            self.size -= sum(map(len, self.waiting.pop(key))) + len(memos) * _OVERHEAD
             return memos[-1]
         self.size -= len(memos[0]) + _OVERHEAD
         return memos.pop(0)

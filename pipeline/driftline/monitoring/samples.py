@@ -2,7 +2,7 @@
 
 A slot is one partition of the log, with the input partitions that go with it. Every count in a
 report is the slot's total since the pipeline began, and is committed with the work that it
-counts. The latest report of each slot is therefore the whole truth, whoever wrote it.
+counts. The latest report of each slot is therefore complete, whoever wrote it.
 """
 
 import msgspec

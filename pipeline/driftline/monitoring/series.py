@@ -57,7 +57,7 @@ def rule_series(reports: list[SlotReport]) -> Iterator[Series]:
 
 
 def _engines(reports: list[SlotReport]) -> list[EngineReport]:
-    """The busiest first: it speaks for what cannot be added up."""
+    """The busiest first: it supplies the figures that cannot be added up."""
     return sorted((r.engine for r in reports if r.engine), key=lambda engine: -engine.events)
 
 

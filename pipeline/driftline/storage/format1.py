@@ -112,14 +112,14 @@ def keyed_model(
     return model
 
 
-def metadata(serialized: bytes) -> bytes:
+def metadata(serialized: bytes, models: int) -> bytes:
     head = deserialize(serialized, "The snapshot")
     schema, join, events = head.pop("schema"), head.pop("join"), head["events"]
     features = {
         feature["name"]: {
             "field": own["field"],
             "categorical": feature["categorical"],
-            "models": 2**40,
+            "models": models,
             "present": events - missing,
             "words": feature["unreadable"],
         }

@@ -17,7 +17,7 @@ class UnaccountedError(DriftlineError):
 
 
 @dataclass
-class Accounts:
+class RecordCounts:
     """What one transaction has taken in and put out."""
 
     passed: int = 0

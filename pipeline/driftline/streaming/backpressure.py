@@ -29,7 +29,7 @@ class Backpressure:
         self._asker.shutdown()
         self._watcher.close()
 
-    def holds(self) -> bool:
+    def blocks_intake(self) -> bool:
         """By the group's offsets as last seen. It never waits for the broker."""
         if self._committed is None and time.monotonic() - self._asked > _ASK_SECONDS:
             self._asked = time.monotonic()

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, Gauge, MetricsHandler, ProcessC
 from driftline.config import Config
 from driftline.errors import ConfigError
 
-_PATIENCE_SECONDS = 60.0
+_LONGEST_IDLE_SECONDS = 60.0
 
 
 class Health:
@@ -23,7 +23,7 @@ class Health:
 
     @property
     def healthy(self) -> bool:
-        return time.monotonic() - self._progress < _PATIENCE_SECONDS
+        return time.monotonic() - self._progress < _LONGEST_IDLE_SECONDS
 
     def note_progress(self, *, ready: bool) -> None:
         self.ready, self._progress = ready, time.monotonic()

@@ -21,7 +21,7 @@ from driftline.streaming.decoding import TopicDecoder
 from driftline.streaming.log import Origins
 from driftline.streaming.partitions import Partition
 from driftline.streaming.slot import Slot
-from driftline.streaming.stored import Place
+from driftline.streaming.stored import InputPosition
 from driftline.streaming.watermarks import LABELS_RANK, RANKS
 
 logger = logging.getLogger(__name__)
@@ -80,13 +80,13 @@ class Input:
         self._asking: dict[int, Future[Any]] = {}
         self._asked = self._described = self._retry_at = 0.0
         self._topic_id = self._identify_topic()
-        self._adopt_partitions()
+        self._assign_new_partitions()
 
     def close(self) -> None:
         self._consumer.close()
 
     @property
-    def hungry(self) -> bool:
+    def needs_records(self) -> bool:
         low = [p for p in self.partitions.values() if p.buffered < READ_RECORDS]
         return bool(low) and (len(low) == len(self.partitions) or any(p.behind for p in low))
 
@@ -104,7 +104,7 @@ class Input:
             return self._try_again(records, f"Kafka does not describe {self.topic}.")
         self._confirm_topic(answer)
         # The consumer's position also passes transaction markers, which never come as records.
-        for where in self._consumer.position(self._where(*self.partitions.values())):
+        for where in self._consumer.position(self._topic_partitions(*self.partitions.values())):
             partition = self.partitions[where.partition]
             partition.fetched = max(partition.fetched, where.offset)
         return decoded and self._chunk(records, *decoded)
@@ -117,7 +117,7 @@ class Input:
     def _unconfirmed(self) -> list[Message]:
         return [record for p in self.partitions.values() for record in p.unconfirmed]
 
-    def tend(self, chunks: list[Chunk]) -> None:
+    def maintain(self, chunks: list[Chunk]) -> None:
         """Keep up with the topic's ends and new partitions, and hold back those far ahead."""
         now = time.time()
         if self._asking and all(answer.done() for answer in self._asking.values()):
@@ -129,21 +129,23 @@ class Input:
             self._asked = now
             self._asking = topics.ask_offsets(self._admin, self.topic, self.partitions)
         if now - self._described > _METADATA_SECONDS:
-            self._adopt_partitions()
+            self._assign_new_partitions()
         old = [c for c in chunks if c.source is self and self._reads - c.serial > _PAUSE_READS]
         overdue = {n for c in old for n in np.unique(c.origins.partitions[c.pending]).tolist()}
         for partition in self.partitions.values():
             if partition.lost and not (partition.buffered or partition.unconfirmed or self.stalled):
-                self._cross_gap(partition)
+                self._handle_gap(partition)
             full = partition.buffered > (READ_RECORDS if partition.paused else _PAUSE_RECORDS)
             self._set_paused(partition, full or partition.number in overdue)
 
     def _set_paused(self, partition: Partition, paused: bool) -> None:
         if paused != partition.paused:
-            (self._consumer.pause if paused else self._consumer.resume)(self._where(partition))
+            (self._consumer.pause if paused else self._consumer.resume)(
+                self._topic_partitions(partition)
+            )
             partition.paused = paused
 
-    def _where(self, *partitions: Partition) -> list[TopicPartition]:
+    def _topic_partitions(self, *partitions: Partition) -> list[TopicPartition]:
         return [TopicPartition(self.topic, p.number, p.fetched) for p in partitions]
 
     def _consume(self, wait: float) -> list[Message]:
@@ -200,7 +202,7 @@ class Input:
         for slot in self._slots.values():
             progress, stored = slot.progress, slot.progress.topic_ids.get(self.topic)
             if continuity.was_remade(self._config, self.topic, stored, found):
-                for number in progress.places(self.first_rank):
+                for number in progress.positions(self.first_rank):
                     del progress.inputs[self.first_rank + number]
                     logger.warning(
                         "Reading partition %d of the remade %s anew.", number, self.topic
@@ -218,7 +220,7 @@ class Input:
             remade = f"the topic {self.topic} was made again"
             raise KafkaException(KafkaError(KafkaError._UNKNOWN_TOPIC, remade))
 
-    def _adopt_partitions(self) -> None:
+    def _assign_new_partitions(self) -> None:
         self._described = now = time.time()
         if not (count := topics.partition_count(self._admin, self.topic, topics.BRIEFLY)):
             gone = f"the topic {self.topic} is not there"
@@ -230,21 +232,31 @@ class Input:
         for number in new:
             slot, rank = self._slots[number % self._slot_count], self.first_rank + number
             first_start = self.count == 0 and slot.stored_progress is None
-            fresh = Place(ends[number] if from_end and first_start else starts[number])
-            place = slot.progress.inputs.get(rank, fresh)
+            fresh = InputPosition(ends[number] if from_end and first_start else starts[number])
+            position = slot.progress.inputs.get(rank, fresh)
             partition = Partition(
-                number, rank, slot, place.offset, place.clock, ends[number], now, now, place.quiet
+                number,
+                rank,
+                slot,
+                position.offset,
+                position.clock,
+                ends[number],
+                now,
+                now,
+                position.quiet,
             )
-            partition.is_provisional = place.is_provisional
-            partition.first_end = ends[number] if first_start else place.first_end
-            partition.move(place)
+            partition.is_provisional = position.is_provisional
+            partition.first_end = ends[number] if first_start else position.first_end
+            partition.move(position)
             self.partitions[number] = partition
         if new:
-            topics.meet(self._consumer, self.topic)
-            self._consumer.incremental_assign(self._where(*(self.partitions[n] for n in new)))
+            topics.fetch_metadata(self._consumer, self.topic)
+            self._consumer.incremental_assign(
+                self._topic_partitions(*(self.partitions[n] for n in new))
+            )
         self.count = max(self.count, count)
 
-    def _cross_gap(self, partition: Partition) -> None:
+    def _handle_gap(self, partition: Partition) -> None:
         number, wanted = partition.number, partition.fetched
         start = topics.offsets(self._admin, self.topic, [number], earliest=True)[number]
         end = topics.offsets(self._admin, self.topic, [number], committed=False)[number]
@@ -254,9 +266,9 @@ class Input:
             skipped = partition.slot.progress.totals.skipped
             skipped["gap"] = skipped.get("gap", 0) + start - wanted
             partition.fetched = start
-            partition.move(Place(start, partition.clock))
-        self._consumer.incremental_unassign(self._where(partition))
-        self._consumer.incremental_assign(self._where(partition))
+            partition.move(InputPosition(start, partition.clock))
+        self._consumer.incremental_unassign(self._topic_partitions(partition))
+        self._consumer.incremental_assign(self._topic_partitions(partition))
         partition.lost = False
 
 

@@ -24,15 +24,15 @@ from driftline.streaming.log import Batch, Origins
 from driftline.streaming.outputs import dead_letter
 from driftline.streaming.partitions import Partition
 from driftline.streaming.slot import Slot
-from driftline.streaming.stored import Place
+from driftline.streaming.stored import InputPosition
 from driftline.streaming.transactions import Transactions
-from driftline.streaming.watermarks import RANKS, Marks
+from driftline.streaming.watermarks import RANKS, Watermarks
 
 _PASS_RECORDS = 2 * READ_RECORDS
 _MERGED_CELLS = 2**23
 _TICK_SECONDS = 1.0
 
-Picked = list[tuple[Chunk, I64, I64]]
+Selection = list[tuple[Chunk, I64, I64]]
 """Chunks, each with the positions of some records, and their places in the merged order."""
 
 
@@ -66,26 +66,27 @@ class Intake:
 
     def offsets(self) -> list[TopicPartition]:
         return [
-            TopicPartition(source.topic, number, partition.place.offset)
+            TopicPartition(source.topic, number, partition.position.offset)
             for source in self.inputs
             for number, partition in source.partitions.items()
         ]
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         for source in self.inputs:
-            source.tend(self._chunks)
+            source.maintain(self._chunks)
 
     def read(self, wait: float) -> None:
         wait = 0 if self._more else wait
         for source in self.inputs:
-            if source.hungry:
+            if source.needs_records:
                 self._chunks += filter(None, [source.read(wait)])
                 wait = 0
         time.sleep(wait)
 
-    def pass_on(self, out: Transactions) -> None:
+    def write_to_log(self, out: Transactions) -> None:
         """Write the records that can no longer be overtaken."""
         picked = self._pick()
+        is_history = any(p.position.offset < p.first_end for p in self.partitions)
         for chunk, positions, _ in picked:
             self._account(chunk, positions, out)
         self._chunks = [chunk for chunk in self._chunks if chunk.pending.any()]
@@ -93,19 +94,21 @@ class Intake:
             if not (partition.buffered or partition.unconfirmed):
                 partition.catch_up()
         self._check_offsets()
-        if picked or all(p.place.offset >= p.end for p in self.partitions):
+        if picked or all(p.position.offset >= p.end for p in self.partitions):
             self.moved = time.monotonic()
-        self._write(list(_merge(picked)), out)
+        self._write(list(_merge(picked)), self._marks(is_history), out)
 
     def _check_offsets(self) -> None:
         for chunk in self._chunks:
             origins, source = chunk.origins.take(np.flatnonzero(chunk.pending)), chunk.source
             reached = np.zeros(source.count, np.int64)
-            reached[list(source.partitions)] = [p.place.offset for p in source.partitions.values()]
+            reached[list(source.partitions)] = [
+                p.position.offset for p in source.partitions.values()
+            ]
             if (origins.offsets < reached[origins.partitions]).any():
                 raise UnaccountedError(f"the offsets of {source.topic} passed a waiting record")
 
-    def _pick(self) -> Picked:
+    def _pick(self) -> Selection:
         holders = [p.clock * RANKS + p.rank for p in self.partitions if p.behind]
         limit = min(holders, default=np.iinfo(np.int64).max)
         free = [np.flatnonzero(c.pending & (c.order <= limit)) for c in self._chunks]
@@ -125,7 +128,7 @@ class Intake:
         """Move the partitions past these records, and settle those that gave no row."""
         source, origins = chunk.source, chunk.origins
         chunk.pending[positions] = False
-        out.accounts.passed += len(positions)
+        out.counts.passed += len(positions)
         numbers = origins.partitions[positions]
         counter = "labels" if source.first_rank else "events"
         unread = (
@@ -135,7 +138,7 @@ class Intake:
             partition, own = source.partitions[number], positions[numbers == number]
             partition.buffered -= len(own)
             offset, clock = int(origins.offsets[own[-1]]) + 1, int(origins.clocks[own[-1]])
-            partition.move(Place(offset, clock, is_provisional=partition.is_provisional))
+            partition.move(InputPosition(offset, clock, is_provisional=partition.is_provisional))
             progress = partition.slot.progress
             rows = len(own) - int(np.count_nonzero(origins.partitions[unread] == number))
             setattr(progress.totals, counter, getattr(progress.totals, counter) + rows)
@@ -149,11 +152,11 @@ class Intake:
                 counts, reason = totals.dead_letters, dead[position][0]
                 out.send("dead-letters", dead_letter(record, *dead[position]))
             else:
-                out.accounts.skipped += 1
+                out.counts.skipped += 1
             counts[reason] = counts.get(reason, 0) + 1
 
-    def _write(self, batches: list[Batch], out: Transactions) -> None:
-        shards, marks = self._config.shards, self._marks()
+    def _write(self, batches: list[Batch], marks: Watermarks | None, out: Transactions) -> None:
+        shards = self._config.shards
         parts: dict[int, list[Batch]] = {}
         for batch in batches:
             batch.marks = marks
@@ -172,9 +175,9 @@ class Intake:
                 batch.traffic = traffic and traffic.take(slice(None if batch is own[0] else 0))
                 for record, rows in log.encode(batch, last=batch is own[-1]):
                     out.send("log", record, slot=shard)
-                    out.accounts.logged += rows
+                    out.counts.logged += rows
 
-    def _marks(self) -> Marks | None:
+    def _marks(self, is_history: bool) -> Watermarks | None:
         if self._config.labels is None or not self.partitions:
             return None
         heads: dict[int, int] = {}
@@ -183,11 +186,12 @@ class Intake:
             ranks, first = np.unique(pending % RANKS, return_index=True)
             heads.update(zip(ranks.tolist(), (pending[first] // RANKS).tolist(), strict=True))
         idle = self._config.worker.idle_seconds
-        by_rank = {p.rank: p.mark(heads.get(p.rank), idle) for p in self.partitions}
-        return Marks(int(time.time() * 1000), self.inputs[0].count, self.inputs[1].count, by_rank)
+        by_rank = {p.rank: p.watermark(heads.get(p.rank), idle) for p in self.partitions}
+        now, (events, labels) = int(time.time() * 1000), self.inputs
+        return Watermarks(now, events.count, labels.count, by_rank, is_history)
 
 
-def _between(picked: Picked, start: int, stop: int) -> Picked:
+def _between(picked: Selection, start: int, stop: int) -> Selection:
     inside = [(places >= start) & (places < stop) for _, _, places in picked]
     return [
         (chunk, positions[kept], places[kept] - start)
@@ -196,7 +200,7 @@ def _between(picked: Picked, start: int, stop: int) -> Picked:
     ]
 
 
-def _merge(picked: Picked) -> Iterator[Batch]:
+def _merge(picked: Selection) -> Iterator[Batch]:
     """The picked rows in order: in one batch, unless their fields differ so much that it bloats."""
     size = sum(len(places) for _, _, places in picked)
     found = []

@@ -13,7 +13,7 @@ from driftline.events.rows import Coded, Column, Positions, Rows
 from driftline.events.values import LONGEST_TEXT
 from driftline.kernels.arrays import I64
 from driftline.storage.envelope import deserialize, serialize
-from driftline.streaming.watermarks import Marks
+from driftline.streaming.watermarks import Watermarks
 
 RECORD_BYTES = 900_000
 """What we aim under: the broker's usual limit is a megabyte."""
@@ -39,7 +39,7 @@ class Origins(NamedTuple):
 class Batch:
     rows: Rows
     origins: Origins
-    marks: Marks | None = None
+    marks: Watermarks | None = None
     traffic: Traffic | None = None
     """With model keys and late labels: that of all shards."""
 
@@ -59,7 +59,7 @@ class _Record(msgspec.Struct):
     keys: _Coded
     label_only: bytes | None
     origins: list[bytes]
-    marks: Marks | None
+    marks: Watermarks | None
     last: bool
     """False if the rows go on in the next record, and so deadlines must not run past them."""
     traffic: list[bytes] | None = None

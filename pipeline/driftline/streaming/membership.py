@@ -39,7 +39,9 @@ class Membership:
         self._is_closing = False
         own = _OVERRIDES | {"group.id": topics.group_id(config)}
         self._consumer = clients.consumer(config.kafka, own, _DEFAULTS)
-        self._consumer.subscribe([self._topic], on_assign=self._given, on_revoke=self._taken)
+        self._consumer.subscribe(
+            [self._topic], on_assign=self._on_assign, on_revoke=self._on_revoke
+        )
         self._slots: dict[int, Slot] = {}
         self.assigned: list[int] | None = None
         """None during a rebalance."""
@@ -81,20 +83,22 @@ class Membership:
 
     def follow(self, slots: dict[int, Slot]) -> None:
         self._slots, self.rebalanced = slots, False
-        self._consumer.assign([self._where(slot) for slot in slots.values() if slot.engine])
+        self._consumer.assign(
+            [self._topic_partition(slot) for slot in slots.values() if slot.engine]
+        )
 
     def offsets(self) -> list[TopicPartition]:
         """With nothing in hand, past any markers and aborted records: those are not lag."""
-        reached = [self._where(slot) for slot in self._slots.values()]
+        reached = [self._topic_partition(slot) for slot in self._slots.values()]
         if not self.records:
             for where, fetched in zip(reached, self._consumer.position(reached), strict=True):
                 where.offset = max(where.offset, fetched.offset)
         return reached
 
-    def _where(self, slot: Slot) -> TopicPartition:
+    def _topic_partition(self, slot: Slot) -> TopicPartition:
         return TopicPartition(self._topic, slot.number, slot.position)
 
-    def _given(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         if self._is_closing:  # a closing consumer has no group metadata, and raises if asked
             return
         # Where to read from is known only after the restore. A stand-in such as "the end" would
@@ -104,5 +108,5 @@ class Membership:
         self._member = consumer.memberid()
         self.generation, self.rebalanced = consumer.consumer_group_metadata(), True
 
-    def _taken(self, _: Consumer, __: list[TopicPartition]) -> None:
+    def _on_revoke(self, _: Consumer, __: list[TopicPartition]) -> None:
         self.assigned, self.rebalanced = None, True

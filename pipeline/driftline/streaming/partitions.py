@@ -11,8 +11,8 @@ from driftline.events.clock import stream_clocks
 from driftline.events.times import NO_TIME
 from driftline.kernels.arrays import I64
 from driftline.streaming.slot import Slot
-from driftline.streaming.stored import Place
-from driftline.streaming.watermarks import Mark
+from driftline.streaming.stored import InputPosition
+from driftline.streaming.watermarks import Watermark
 
 _LONGEST_UNWATCHED_SECONDS = 5.0
 _QUIET_STEP_SECONDS = 60
@@ -39,7 +39,7 @@ class Partition:
     buffered: int = 0
     unconfirmed: list[Message] = field(default_factory=list)
     """Records whose jump in time awaits the next read."""
-    without_row: int = 0
+    records_without_row: int = 0
     """How many records in a row were tombstones, deletes or dead letters."""
     paused: bool = False
     lost: bool = False
@@ -53,25 +53,25 @@ class Partition:
         return self.fetched < self.end or bool(self.unconfirmed)
 
     @property
-    def place(self) -> Place:
+    def position(self) -> InputPosition:
         return self.slot.progress.inputs[self.rank]
 
-    def move(self, place: Place) -> None:
-        place = replace(place, first_end=self.first_end)
-        if self.slot.progress.inputs.get(self.rank) != place:
-            self.slot.progress.inputs[self.rank], self.slot.changed = place, True
+    def move(self, position: InputPosition) -> None:
+        position = replace(position, first_end=self.first_end)
+        if self.slot.progress.inputs.get(self.rank) != position:
+            self.slot.progress.inputs[self.rank], self.slot.changed = position, True
 
     def catch_up(self) -> None:
         """Move past all that has been read, once none of it is buffered."""
         quiet = int(self.quiet // _QUIET_STEP_SECONDS) * _QUIET_STEP_SECONDS
-        self.move(Place(self.fetched, self.clock, quiet, self.is_provisional))
+        self.move(InputPosition(self.fetched, self.clock, quiet, self.is_provisional))
 
     def note_end(self, end: int, asked: float) -> None:
         """Time without an answer is not silence: if the broker was away, producers hold labels."""
         watched = asked - max(self.end_asked, self.arrived)
         was_drained = self.fetched >= self.end
         self.end, self.end_asked = end, asked
-        if was_drained if self.without_row else not self.behind:
+        if was_drained if self.records_without_row else not self.behind:
             self.quiet += min(max(watched, 0), _LONGEST_UNWATCHED_SECONDS)
 
     def take(self, times: I64) -> I64:
@@ -87,22 +87,19 @@ class Partition:
         if has_rows:
             self.arrived, self.quiet = time.time(), 0.0
             self.is_provisional = not has_more or (afresh and not len(clocks))
-            self.without_row = int(np.argmax(times[::-1] != NO_TIME))
+            self.records_without_row = int(np.argmax(times[::-1] != NO_TIME))
         else:
-            self.without_row += len(times)
+            self.records_without_row += len(times)
         return clocks
 
-    def mark(self, next_clock: int | None, idle_seconds: float) -> Mark:
+    def watermark(self, next_clock: int | None, idle_seconds: float) -> Watermark:
         self._measure_pace(idle_seconds)
-        has_no_rows = self.without_row >= max(self.buffered + len(self.unconfirmed), 1)
-        has_no_rows &= self.quiet >= idle_seconds or not self.behind
-        # Waiting for an empty or finished partition would let a backlog pass unlearned.
-        is_quiet = self.quiet >= idle_seconds or max(self.end, self.fetched) == self.first_end
-        if is_quiet and (has_no_rows or not (self.buffered or self.behind)):
-            return Mark(self.clock, int(self.end_asked * 1000), int(self.quiet * 1000))
+        has_no_rows = self.records_without_row >= max(self.buffered + len(self.unconfirmed), 1)
+        if self.quiet >= idle_seconds and (has_no_rows or not (self.buffered or self.behind)):
+            return Watermark(self.clock, int(self.end_asked * 1000), int(self.quiet * 1000))
         if next_clock is not None or self.behind:
-            return Mark(self.clock if next_clock is None else next_clock)
-        return Mark(self.clock, pace=self._pace)
+            return Watermark(self.clock if next_clock is None else next_clock)
+        return Watermark(self.clock, pace=self._pace, is_finished=self.fetched == self.first_end)
 
     def _measure_pace(self, seconds: float) -> None:
         now = time.monotonic()

@@ -46,7 +46,7 @@ class Reader:
         left = {partition for partition, end in ends.items() if end > starts.get(partition, 0)}
         if not left:
             return
-        topics.meet(self._consumer, self._topic)
+        topics.fetch_metadata(self._consumer, self._topic)
         places = [TopicPartition(self._topic, p, starts.get(p, OFFSET_BEGINNING)) for p in left]
         self._consumer.assign(places)
         heard = time.monotonic()

@@ -58,17 +58,17 @@ class Session:
         self._trimmer = Trimmer(self._admin, config.topic("log"))
         self._group = Membership(config)
         self._slots: dict[int, Slot] = {}
-        self._tools: tuple[Intake, Transactions] | None = None
+        self._io: tuple[Intake, Transactions] | None = None
         self._reported = 0.0
-        self._said: set[str] = set()
+        self._logged_symptoms: set[str] = set()
 
     def run(self) -> None:
         try:
             while not self._stop.is_set():
                 self._cycle()
-            if self._tools:
+            if self._io:
                 settled = [s for s in self._slots.values() if s.engine and s.is_settled]
-                self._commit(*self._tools, snapshots=settled)
+                self._commit(*self._io, snapshots=settled)
         except StoppedError:
             pass
         except KafkaException:
@@ -76,38 +76,40 @@ class Session:
             raise
         finally:
             self._health.ready = False
-            self._put_down()
+            self._release_slots()
             self._group.close()
             self._backpressure.close()
 
     def _cycle(self) -> None:
         admitting = self._read()
         if self._group.rebalanced:
-            self._put_down()
+            self._release_slots()
             self._health.ready = False
             if self._group.assigned is not None:
-                self._take_up(self._group.assigned)
-        elif self._tools:
-            self._work(*self._tools, admitting)
+                self._acquire_slots(self._group.assigned)
+        elif self._io:
+            self._work(*self._io, admitting)
         elif self._group.assigned == []:
             self._health.note_progress(ready=True)
 
     def _read(self) -> bool:
         """Do the cycle's waiting, outside a transaction. False if intake has to hold back."""
         wait = self._config.worker.commit_seconds
-        admitting = not (self._group.records or self._replaying or self._backpressure.holds())
-        if self._tools:
-            self._tools[0].tend()
+        admitting = not (
+            self._group.records or self._replaying or self._backpressure.blocks_intake()
+        )
+        if self._io:
+            self._io[0].maintain()
             if admitting:
-                self._tools[0].read(wait)
-        self._group.poll(0 if self._tools and admitting else min(wait, 0.02))
+                self._io[0].read(wait)
+        self._group.poll(0 if self._io and admitting else min(wait, 0.02))
         self._admin.poll(0)
         return admitting
 
     def _work(self, intake: Intake, out: Transactions, admitting: bool) -> None:
         records, deadline = self._group.records, time.monotonic() + _CYCLE_SECONDS
         if admitting:
-            intake.pass_on(out)
+            intake.write_to_log(out)
         while records and time.monotonic() < deadline:
             if self._slots[records[0].partition() or 0].take(records[0], out, deadline):
                 records.popleft()
@@ -139,16 +141,16 @@ class Session:
         self._reported = time.monotonic()
         for report in reports:
             out.send("metrics", encode_report(report), str(report.slot))
-        for symptom in set(symptoms(self._config, reports)) - self._said:
-            self._said.add(symptom)
+        for symptom in set(symptoms(self._config, reports)) - self._logged_symptoms:
+            self._logged_symptoms.add(symptom)
             logger.warning("%s", printable(symptom))
 
     def _reports(self, intake: Intake) -> Iterator[SlotReport]:
-        """A slot with neither input nor models has nothing to tell, but each worker speaks."""
+        """A slot with neither input nor models has no report, but each worker sends one."""
         for number, slot in self._slots.items():
             inputs = [partition for partition in intake.partitions if partition.slot is slot]
             if (inputs or slot.engine or number == min(self._slots)) and not slot.replaying:
-                input_lag = sum(max(0, p.end - p.place.offset) for p in inputs)
+                input_lag = sum(max(0, p.end - p.position.offset) for p in inputs)
                 if not (log_lag := self._backpressure.lags.get(number, 0)):
                     slot.moved = time.monotonic()
                 yield SlotReport(
@@ -169,7 +171,9 @@ class Session:
                     stalled_seconds=time.monotonic()
                     - min(slot.moved, intake.moved if input_lag else slot.moved),
                     trim_refusal=self._trimmer.refusal(number),
-                    without_rows=[self._name(p.rank) for p in inputs if p.without_row >= _NO_ROWS],
+                    without_rows=[
+                        self._name(p.rank) for p in inputs if p.records_without_row >= _NO_ROWS
+                    ],
                     left_behind=list(map(self._name, slot.watermarks.left_behind)),
                 )
 
@@ -177,7 +181,7 @@ class Session:
         source = self._config.labels if rank >= LABELS_RANK else self._config.events
         return f"{rank % LABELS_RANK} of {source and source.topic}"
 
-    def _take_up(self, numbers: list[int]) -> None:
+    def _acquire_slots(self, numbers: list[int]) -> None:
         """Fence the old owners, and restore each slot unless it is as we left it."""
         config = self._config
         self._slots = {number: self._slots[number] for number in self._slots.keys() & numbers}
@@ -189,15 +193,17 @@ class Session:
                 self._restore(numbers, reader)
             engines = [slot.engine for slot in self._slots.values() if slot.engine]
             for engine in engines:
-                engine.neighbours = len(engines)
-            self._tools = Intake(config, self._admin, self._slots, self._partitions["log"]), out
+                engine.engines_in_process = len(engines)
+            self._io = Intake(config, self._admin, self._slots, self._partitions["log"]), out
         self._group.follow(self._slots)
         logger.info("Working on slots %s.", numbers)
 
     def _restore(self, numbers: list[int], reader: Reader) -> None:
         config, folder = self._config, Path(self._config.worker.state_dir)
         ends = topics.offsets(self._admin, config.topic("state"), numbers, committed=False)
-        self._slots = self._unchanged(reader, {number: ends[number] for number in self._slots})
+        self._slots = self._unchanged_slots(
+            reader, {number: ends[number] for number in self._slots}
+        )
         for number in (n for n in numbers if n not in self._slots):
             state = self._read_state(reader, {}, {number: ends[number]})
             self._slots[number] = Slot(config, number, state, self._run_learners, folder)
@@ -205,7 +211,7 @@ class Session:
         for number, slot in self._slots.items():
             slot.check_fit(log_ends[number], self._partitions["log"])
 
-    def _unchanged(self, reader: Reader, ends: dict[int, int]) -> dict[int, Slot]:
+    def _unchanged_slots(self, reader: Reader, ends: dict[int, int]) -> dict[int, Slot]:
         starts = {number: max(0, end - _PROGRESS_TAIL) for number, end in ends.items()}
         last = {r.partition(): r.value() for r in self._read_state(reader, starts, ends)}
         return {
@@ -223,8 +229,8 @@ class Session:
             self._health.note_progress(ready=False)
             yield record
 
-    def _put_down(self) -> None:
-        if self._tools:
-            (intake, out), self._tools = self._tools, None
+    def _release_slots(self) -> None:
+        if self._io:
+            (intake, out), self._io = self._io, None
             out.abandon()
             intake.close()

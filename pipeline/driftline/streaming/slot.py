@@ -25,12 +25,12 @@ from driftline.streaming.stored import (
     PROGRESS,
     SNAPSHOT,
     EngineSettings,
-    Parts,
     Snapshot,
+    SnapshotParts,
     open_progress,
 )
 from driftline.streaming.transactions import Transactions
-from driftline.streaming.watermarks import LABELS_RANK, Watermarks
+from driftline.streaming.watermarks import LABELS_RANK, WatermarkTracker
 
 _LONGEST_OVERRUN_SECONDS = 1.0
 _WORK_PER_SNAPSHOT = 10
@@ -49,7 +49,7 @@ class Slot:
         folder: Path | None = None,
     ) -> None:
         self._config, self.number, self._run_learners = config, number, run_learners
-        self._parts, self._predictions = Parts(), Predictions(config)
+        self._parts, self._predictions = SnapshotParts(), Predictions(config)
         self._started = time.monotonic()
         store = _state_store(folder)
         try:
@@ -62,10 +62,10 @@ class Slot:
             raise self.refusal(error) from None
         self.snapshot = snapshot or Snapshot()
         self.position = self.snapshot.log_offset
-        # Even a slot with no input leaves word that it has begun: see `auto.offset.reset`.
+        # Even a slot with no input records that it has begun: see `auto.offset.reset`.
         self.changed = self.stored_progress is None
         self.restore_seconds: float | None = None
-        self.watermarks = Watermarks(self.snapshot.marks, self.snapshot.labels_resumed_at)
+        self.watermarks = WatermarkTracker(self.snapshot.marks, self.snapshot.labels_resumed_at)
         self.needs_snapshot = False
         """Whether the next commit must hold one, since the settings have changed."""
         self.moved = self._started
@@ -129,6 +129,8 @@ class Slot:
         in silence.
         """
         started, offset, silent = time.monotonic(), record.offset() or 0, self.replaying
+        if out and self.needs_snapshot:
+            self.write_snapshot(out)  # within a record it would be too late
         self._unfinished = self._unfinished or self._outcomes(record)
         try:
             for _ in self._unfinished:
@@ -170,7 +172,7 @@ class Slot:
         started, size = time.monotonic(), 0
         for name, content in self.engine.snapshot():
             size += len(content or b"")
-            for key, value in self._parts.cut(name, content):
+            for key, value in self._parts.split(name, content):
                 out.send("state", value, key, self.number)
         marks, resumed = dict(self.watermarks.known), self.watermarks.labels_resumed_at
         self.snapshot = Snapshot(self.position, marks, time.time(), size, resumed)
@@ -203,7 +205,7 @@ class Slot:
     def _publish(self, batch: log.Batch, outcomes: list[Outcome], out: Transactions) -> None:
         if self._config.learners:
             labels = 0 if batch.rows.label_only is None else int(batch.rows.label_only.sum())
-            out.accounts.to_predict += batch.rows.size - labels
+            out.counts.to_predict += batch.rows.size - labels
         for outcome in outcomes:
             self._publish_outcome(batch, outcome, out)
 

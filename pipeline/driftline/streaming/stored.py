@@ -18,14 +18,14 @@ from driftline.events.values import class_name
 from driftline.monitoring.samples import Totals
 from driftline.storage.envelope import deserialize
 from driftline.streaming.log import RECORD_BYTES
-from driftline.streaming.watermarks import LABELS_RANK, Mark
+from driftline.streaming.watermarks import LABELS_RANK, Watermark
 
 PROGRESS = "progress"
 SNAPSHOT = "snapshot"
 _PIECE_COUNT = struct.Struct("<I")
 
 
-class Place(msgspec.Struct, array_like=True, frozen=True):
+class InputPosition(msgspec.Struct, array_like=True, frozen=True):
     """How far intake has come in an input partition."""
 
     offset: int
@@ -56,10 +56,10 @@ class EngineSettings(msgspec.Struct):
 
 
 class Progress(msgspec.Struct):
-    """The truth about offsets. The group's own are a copy, which a broker forgets in time."""
+    """The authoritative offsets. The group's own are a copy, which a broker forgets in time."""
 
     identity: dict[str, Any]
-    inputs: dict[int, Place] = {}
+    inputs: dict[int, InputPosition] = {}
     """By rank."""
     log_offset: int = 0
     snapshot_offset: int | None = None
@@ -70,15 +70,17 @@ class Progress(msgspec.Struct):
     settings: EngineSettings | None = None
     """Those under which the log was processed since the snapshot, and must be replayed."""
 
-    def places(self, first_rank: int) -> dict[int, Place]:
+    def positions(self, first_rank: int) -> dict[int, InputPosition]:
         """Those of one input topic, by partition."""
         own = range(first_rank, first_rank + LABELS_RANK)
-        return {rank - first_rank: place for rank, place in self.inputs.items() if rank in own}
+        return {
+            rank - first_rank: position for rank, position in self.inputs.items() if rank in own
+        }
 
 
 class Snapshot(msgspec.Struct):
     log_offset: int = 0
-    marks: dict[int, Mark] = {}
+    marks: dict[int, Watermark] = {}
     time: float | None = None
     size: int = 0
     labels_resumed_at: int = 0
@@ -111,7 +113,7 @@ def check_identity(stored: dict[str, Any], config: Config) -> None:
             )
 
 
-class Parts:
+class SnapshotParts:
     """Cuts an engine's parts into records under the broker's size, and joins them again.
 
     A record's key is `PART#PIECE`, and its value starts with the part's number of pieces.
@@ -121,7 +123,7 @@ class Parts:
         self._pieces: dict[str, int] = {}
         """For the parts that have more than one."""
 
-    def cut(self, name: str, content: bytes | None) -> Iterator[tuple[str, bytes | None]]:
+    def split(self, name: str, content: bytes | None) -> Iterator[tuple[str, bytes | None]]:
         whole = content or b""
         pieces = [whole[i : i + RECORD_BYTES] for i in range(0, len(whole), RECORD_BYTES)]
         for number, piece in enumerate(pieces):
@@ -155,7 +157,7 @@ class Parts:
             elif (name, number) == (current, str(len(pieces))):
                 pieces.append(value[_PIECE_COUNT.size :])
                 (count,) = _PIECE_COUNT.unpack_from(value)
-                if len(pieces) in (1, count):  # an unfinished part must not pass as its forerunner
+                if len(pieces) in (1, count):  # an unfinished part must hide the older one
                     store.put(name, b"".join(pieces))
                 if count > 1:
                     self._pieces[name] = count

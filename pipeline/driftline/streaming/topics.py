@@ -116,7 +116,7 @@ def await_partitions(admin: AdminClient, topic: str) -> int:
     return count
 
 
-def meet(client: Consumer | Producer, topic: str) -> None:
+def fetch_metadata(client: Consumer | Producer, topic: str) -> None:
     """Connect, and learn the topic's leaders. Left to itself, a new client waits for a timer."""
     client.list_topics(topic, timeout=BRIEFLY)
 

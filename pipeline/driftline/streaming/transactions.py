@@ -2,8 +2,8 @@
 
 1. Everything that a cycle produces (log batches, predictions, drift events, dead letters,
    snapshots, reports, and progress last) goes into one transaction.
-2. Its accounts must add up. Then it is flushed, so whoever takes over finds it in the state topic
-   and waits for its outcome.
+2. Its record counts must add up. Then it is flushed, so whoever takes over finds it in the state
+   topic and waits for its outcome.
 3. The offsets follow, with the group generation in which we were given our slots. The broker
    refuses them if the group has moved on, which is what stops a zombie.
 4. The commit makes it all visible at once.
@@ -21,9 +21,9 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from driftline.config import Config
 from driftline.streaming import clients, topics
-from driftline.streaming.accounting import Accounts
+from driftline.streaming.accounting import RecordCounts
 
-_PATIENCE = 3.0
+_WAIT_SECONDS = 3.0
 """Seconds between looks at whether we have been told to stop, while the cluster is away."""
 _TRIES = 5
 """After that we start over with new clients: the group has given our slots away by then."""
@@ -61,12 +61,12 @@ class Transactions:
     ) -> None:
         self._config, self._partitions, self._group, self._stop = config, partitions, group, stop
         self.open = False
-        self.accounts = Accounts()
+        self.counts = RecordCounts()
         self._unflushed = 0
         with ThreadPoolExecutor(16) as pool:
             self._producer, *_ = pool.map(self._fence, slots)
         for role in partitions:
-            topics.meet(self._producer, config.topic(role))
+            topics.fetch_metadata(self._producer, config.topic(role))
 
     def send(self, role: str, value: bytes | None, key: str | None = None, slot: int = 0) -> None:
         self.send_many(role, [value], [key], slot)
@@ -80,21 +80,21 @@ class Transactions:
         self._begin()
         topic, partition = self._config.topic(role), slot % self._partitions[role]
         sent = list(map(self._producer.produce, repeat(topic), values, keys, repeat(partition)))
-        self.accounts.produced[role] += len(sent)
+        self.counts.produced[role] += len(sent)
 
     def commit(self, offsets: list[TopicPartition]) -> None:
-        self.accounts.check()
+        self.counts.check()
         self._flush()
         if self._group is not None:
-            self._persist(self._producer.send_offsets_to_transaction, offsets, self._group)
-        self._persist(self._producer.commit_transaction)
-        self.open, self.accounts = False, Accounts()
+            self._retry(self._producer.send_offsets_to_transaction, offsets, self._group)
+        self._retry(self._producer.commit_transaction)
+        self.open, self.counts = False, RecordCounts()
 
     def abandon(self) -> None:
-        """Abort if the broker will hear of it. Otherwise the next owner does."""
+        """Abort if the broker can be reached. Otherwise the next owner does."""
         try:
             if self.open:
-                self._producer.abort_transaction(_PATIENCE)
+                self._producer.abort_transaction(_WAIT_SECONDS)
         except KafkaException:
             self._producer.purge(blocking=False)
 
@@ -105,7 +105,7 @@ class Transactions:
 
     def _flush(self) -> None:
         self._unflushed, before = 0, len(self._producer)
-        while left := self._producer.flush(_PATIENCE):
+        while left := self._producer.flush(_WAIT_SECONDS):
             if self._stop.is_set() and left >= before:
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka does not answer"))
             before = left
@@ -113,20 +113,20 @@ class Transactions:
     def _fence(self, slot: int) -> Producer:
         own = _OVERRIDES | {"transactional.id": f"{self._config.name}.slot-{slot}"}
         producer = clients.producer(self._config.kafka, own, _DEFAULTS)
-        self._persist(producer.init_transactions)
+        self._retry(producer.init_transactions)
         return producer
 
-    def _persist(self, call: Callable[..., None], *arguments: Any) -> None:
+    def _retry(self, call: Callable[..., None], *arguments: Any) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
-                _within_time(call, *arguments)
+                _call_with_timeout(call, *arguments)
                 return
             except KafkaException as failure:
                 if self._stop.is_set() or not (tries_left and failure.args[0].retriable()):
                     raise
 
 
-def _within_time(call: Callable[..., None], *arguments: Any) -> None:
+def _call_with_timeout(call: Callable[..., None], *arguments: Any) -> None:
     """Make a call that takes a timeout, and leave it behind if it does not keep to it.
 
     When the group's coordinator has died, `send_offsets_to_transaction` can block for ever
@@ -136,13 +136,13 @@ def _within_time(call: Callable[..., None], *arguments: Any) -> None:
 
     def run() -> None:
         try:
-            call(*arguments, _PATIENCE)
+            call(*arguments, _WAIT_SECONDS)
             outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
     try:
-        outcome.result(_TRIES * _PATIENCE)
+        outcome.result(_TRIES * _WAIT_SECONDS)
     except TimeoutError:
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a transaction hangs")) from None

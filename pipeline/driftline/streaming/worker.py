@@ -21,7 +21,7 @@ from driftline.streaming.state_dir import usable_state_dir
 
 logger = logging.getLogger(__name__)
 
-_NO_USE_RETRYING = {
+_FATAL_ERRORS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "Grant the ACLs in docs/security.md.",
     KafkaError.GROUP_AUTHORIZATION_FAILED: "Grant the ACLs in docs/security.md.",
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: "Grant the ACLs in docs/security.md.",
@@ -55,9 +55,9 @@ def _poll_loop(
         except KafkaException as failure:
             error = failure.args[0]
             cause = clients.redact(error.str(), config.kafka)
-            if error.code() in _NO_USE_RETRYING:
+            if error.code() in _FATAL_ERRORS:
                 raise ClusterError(
-                    f"Kafka refused: {cause}. {_NO_USE_RETRYING[error.code()]}"
+                    f"Kafka refused: {cause}. {_FATAL_ERRORS[error.code()]}"
                 ) from None
             logger.warning("Going back to the last commit, after this from Kafka: %s.", cause)
             stop.wait(1)

@@ -37,7 +37,7 @@ _LEAD_IN_LABELS = 10
 
 
 class Notice(IntEnum):
-    """What the feed has to tell. Each comes with up to three figures."""
+    """What the feed reports. Each comes with up to three figures."""
 
     silent = 0
     """Since when, and for how many events."""
@@ -88,13 +88,13 @@ class Feed(State):
     is_continued: bool
     """Whether the pipeline took labels before it kept this history."""
     silent_since: int = NEVER
-    """`NEVER`, unless an outage has been told and its end has not."""
+    """`NEVER`, unless an outage has been reported and its end has not."""
     collapsed_since: int = NEVER
     """The same for a feed that has fallen to a trickle."""
     resumed_at: int
     """When labels last came after half a day without, unless that is their way."""
     quiet_until: int = NEVER
-    """No surge is told before this."""
+    """No surge is reported before this."""
     notices: I64x2
     """Rows of a `Notice`, its place among the join's actions, the time, the events so far, and
     its figures."""

@@ -120,7 +120,7 @@ class Join:
             clocks = arrivals.clocks if rows.clocks is None else rows.clocks
             traffic = timing.traffic or count_traffic(rows, clocks, self._matcher.deadline)
             add_traffic(self._matcher.feed, traffic)
-        self._waiting.make_room(rows.size)
+        self._waiting.reserve(rows.size)
         self._actions.numbers = np.full(rows.size, -1)
         start = 0
         while start <= rows.size:
@@ -178,10 +178,10 @@ class Join:
     def _feed_events(self) -> Raised:
         if not self._matcher.feed.notice_count:
             return []
-        told, ops = take_events(self._matcher.feed), self._actions.ops
-        places = (int(np.count_nonzero(ops[:place] != DROP)) for place, _ in told)
+        notices, ops = take_events(self._matcher.feed), self._actions.ops
+        places = (int(np.count_nonzero(ops[:place] != DROP)) for place, _ in notices)
         return (
-            list(zip(places, (event for _, event in told), strict=True))
+            list(zip(places, (event for _, event in notices), strict=True))
             if self._reports_feed
             else []
         )

@@ -52,7 +52,7 @@ END = -NEVER
 _MISSING_MATCHES = 20
 """Once so many labels in a row should have met an event and none has, the feed counts as dead."""
 _CLOCK_SLACK_MS = 60_000
-"""A label that is further ahead of the stream is no stray: its event may be unread yet."""
+"""A label that is further ahead of the stream is not yet unmatched: its event may be unread yet."""
 
 
 class Count(IntEnum):
@@ -73,9 +73,9 @@ class MatchHistory(State):
     """What this shard's own matches and expiries show, beside what the feed does."""
 
     last_match: int = NEVER
-    strays: int
+    unmatched_labels: int
     """Labels since the last match that found no event."""
-    earlier_strays: int
+    earlier_unmatched: int
     unmatched_since: int = NEVER
     """Once it has been reported that labels no longer meet events."""
     forgotten_until: int = NEVER
@@ -148,12 +148,12 @@ def release(index: JoinIndex, actions: JoinActions, entry: int, label: int, stat
 def is_mismatched(matcher: Matcher) -> bool:
     """Labels come, and have stopped meeting events: as when the ids change their form."""
     history, matched = matcher.history, matcher.feed.coverage.matched + 1
-    usual_share = matched / (matched + history.earlier_strays)
-    return history.strays * usual_share >= _MISSING_MATCHES
+    usual_share = matched / (matched + history.earlier_unmatched)
+    return history.unmatched_labels * usual_share >= _MISSING_MATCHES
 
 
 @inlined
-def _has_lost_touch(matcher: Matcher) -> bool:
+def _has_stopped_matching(matcher: Matcher) -> bool:
     feed, history = matcher.feed, matcher.history
     unmatched_for = min(feed.latest_label, feed.latest_event) - history.last_match
     is_long = history.last_match != NEVER and unmatched_for > min(matcher.deadline, DAY // 2)
@@ -165,15 +165,17 @@ def lacks_labels(matcher: Matcher) -> bool:
     """Whether a person has to look at the feed."""
     feed = matcher.feed
     is_out = max(feed.silent_since, feed.collapsed_since) != NEVER
-    return is_out or matcher.history.gave_up or _has_lost_touch(matcher)
+    return is_out or matcher.history.gave_up or _has_stopped_matching(matcher)
 
 
 @kernel
 def _report_mismatch(matcher: Matcher, place: int) -> None:
     history = matcher.history
-    if history.unmatched_since == NEVER and _has_lost_touch(matcher):
+    if history.unmatched_since == NEVER and _has_stopped_matching(matcher):
         history.unmatched_since = history.last_match
-        add_notice(matcher.feed, Notice.unmatched, place, (history.last_match, history.strays, 0))
+        add_notice(
+            matcher.feed, Notice.unmatched, place, (history.last_match, history.unmatched_labels, 0)
+        )
     elif history.unmatched_since not in (NEVER, history.last_match):
         add_notice(matcher.feed, Notice.back, place, (history.unmatched_since, 0, 0))
         history.unmatched_since = NEVER
@@ -200,7 +202,7 @@ def _is_due(matcher: Matcher, entry: int) -> bool:
 
 
 @kernel
-def _has_waited_enough(matcher: Matcher, entry: int) -> bool:
+def _is_past_longest_wait(matcher: Matcher, entry: int) -> bool:
     """What bounds memory while a topic is silent."""
     index, feed, usual = matcher.index, matcher.feed, matcher.history.usually_open
     due, now = index.times[entry] + matcher.deadline, max(feed.latest_event, feed.latest_label)
@@ -209,7 +211,7 @@ def _has_waited_enough(matcher: Matcher, entry: int) -> bool:
 
 
 @kernel
-def _settle(matcher: Matcher, actions: JoinActions, entry: int) -> None:
+def _close_overdue(matcher: Matcher, actions: JoinActions, entry: int) -> None:
     index, history = matcher.index, matcher.history
     status, time = index.statuses[entry], index.times[entry]
     if status == EARLY:
@@ -240,7 +242,7 @@ def expire(matcher: Matcher, actions: JoinActions, everything: bool) -> bool:
             pop(index)
             continue
         is_due = everything or _is_due(matcher, entry)
-        if not (is_due or _has_waited_enough(matcher, entry)):
+        if not (is_due or _is_past_longest_wait(matcher, entry)):
             return True
         if is_due:
             history.usually_open = open_entries(index)
@@ -248,7 +250,7 @@ def expire(matcher: Matcher, actions: JoinActions, everything: bool) -> bool:
         if index.statuses[entry] != EARLY and overdue < 2 * longest_wait(matcher.deadline):
             history.gave_up = not is_due
         pop(index)
-        _settle(matcher, actions, entry)
+        _close_overdue(matcher, actions, entry)
     return False
 
 
@@ -279,15 +281,15 @@ def _count_match(matcher: Matcher, delay: int) -> None:
 
 @kernel
 def _note_match(matcher: Matcher, time: int, delay: int, was_early: bool) -> None:
-    """A label that waited for its event shows the strays since that event to be early too."""
+    """A label that waited for its event shows that the unmatched ones since were early too."""
     history, coverage = matcher.history, matcher.feed.coverage
     if not is_mismatched(matcher):
-        history.earlier_strays += history.strays
+        history.earlier_unmatched += history.unmatched_labels
     else:
         until = time - max(delay, 0) * was_early
         if until - history.last_match > matcher.deadline // 100:
             add_gap(coverage, history.last_match, until)
-    history.last_match, history.strays = max(history.last_match, time), 0
+    history.last_match, history.unmatched_labels = max(history.last_match, time), 0
     note_delay(coverage, delay)
 
 
@@ -325,7 +327,7 @@ def take_label(
     index = matcher.index
     entry, status = look_up(index, identity)
     if status == GONE:
-        matcher.history.strays += time - index.counters.clock <= _CLOCK_SLACK_MS
+        matcher.history.unmatched_labels += time - index.counters.clock <= _CLOCK_SLACK_MS
         add(index, identity, time, EARLY, label)
     elif status == WAITING:
         attach(matcher, actions, entry, label, time, HELD)

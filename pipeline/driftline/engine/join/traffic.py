@@ -1,4 +1,4 @@
-"""How many events and labels came when. Every shard is told of all, and so judges alike."""
+"""How many events and labels came when. Every shard gets all of them, and so judges alike."""
 
 from typing import NamedTuple
 

@@ -51,7 +51,7 @@ class WaitingEvents:
     def parts(self) -> int:
         return 2 * len(self._stored)
 
-    def make_room(self, extra: int) -> None:
+    def reserve(self, extra: int) -> None:
         index = self._index
         if index.size + extra < len(index.numbers):
             return
@@ -115,7 +115,7 @@ class WaitingEvents:
             still = np.isin(events.with_payload, marks.numbers[marks.statuses >= WAITING])
             kept = np.array(payloads, object)[still].tolist()
             self._store.keep_waiting(events.with_payload[still].tolist(), kept)
-            self.make_room(len(marks.numbers))
+            self.reserve(len(marks.numbers))
             entries = slice(index.size, index.size + len(marks.numbers))
             for name in SegmentStatuses._fields:
                 getattr(index, name)[entries] = getattr(marks, name)
@@ -123,7 +123,7 @@ class WaitingEvents:
             index.identities[entries] = events.identities[found]
             index.times[entries] = events.times[found]
             index.size = entries.stop
-        self.make_room(len(index.numbers) - index.size)
+        self.reserve(len(index.numbers) - index.size)
 
     def _take(self, name: str, kind: Any) -> tuple[Any, bool]:
         """A part's content, and whether it has format version 1."""

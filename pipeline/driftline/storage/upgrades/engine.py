@@ -1,4 +1,4 @@
-"""Upgrades of the engine's own states."""
+"""Upgrades of the join's states."""
 
 import numpy as np
 

@@ -41,16 +41,16 @@ def check_resuming(config: Config, metadata: ClusterMetadata) -> Iterator[Findin
 def _gaps(
     admin: AdminClient, config: Config, source: Source, first_rank: int, slot: Slot
 ) -> Iterator[str]:
-    topic, places = source.topic, slot.progress.places(first_rank)
-    if not places:
+    topic, positions = source.topic, slot.progress.positions(first_rank)
+    if not positions:
         return
     found = continuity.topic_id(continuity.ask_topic(admin, topic))
     if continuity.was_remade(config, topic, slot.progress.topic_ids.get(topic), found):
         yield f"{topic} was made again, and will be read from its start."
         return
-    starts = topics.offsets(admin, topic, places, earliest=True)
-    ends = topics.offsets(admin, topic, places, committed=False)
-    for number, place in places.items():
+    starts = topics.offsets(admin, topic, positions, earliest=True)
+    ends = topics.offsets(admin, topic, positions, committed=False)
+    for number, position in positions.items():
         held = range(starts[number], ends[number])
-        if gap := continuity.aged_out(config, topic, number, place.offset, held):
+        if gap := continuity.aged_out(config, topic, number, position.offset, held):
             yield gap

@@ -1,4 +1,4 @@
-"""The demo's cast in one process: librdkafka's embedded broker, a generator, a worker, an exporter.
+"""The demo in one process: librdkafka's embedded broker, a generator, a worker, an exporter.
 
 The embedded broker speaks the real protocol, but keeps little and fences nobody. It is for show.
 """
@@ -30,25 +30,25 @@ _TOPIC = "payments"
 
 
 @dataclass
-class Stage:
+class DemoPipeline:
     collector: PipelineCollector
     metrics_url: str
-    players: list[Future[Any]]
+    threads: list[Future[Any]]
 
     def report(self) -> EngineReport | None:
-        """The latest that has come through the metrics topic. Raises what a player raised."""
-        for player in self.players:
-            if player.done():
-                player.result()
+        """The latest that has come through the metrics topic. Raises what a thread raised."""
+        for thread in self.threads:
+            if thread.done():
+                thread.result()
         engines = (heard.report.engine for heard in self.collector.slots.values())
         return next(filter(None, engines), None)
 
 
 @contextmanager
-def staged() -> Iterator[Stage]:
+def demo_pipeline() -> Iterator[DemoPipeline]:
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (address,) = broker.list_topics(timeout=10).brokers.values()
-    curtain = threading.Event()
+    stop = threading.Event()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         config = _config(f"{address.host}:{address.port}", folder)
         compile_kernels(Engine(config))
@@ -61,14 +61,14 @@ def staged() -> Iterator[Stage]:
         with serving(collector, "127.0.0.1", 0) as port:
             try:
                 source = stream("payments", period=_PERIOD, rate=RATE)
-                players: list[Future[Any]] = [
-                    pool.submit(publish, source, broker, _TOPIC, None, RATE, curtain),
-                    pool.submit(run_worker, config, curtain),
-                    pool.submit(follow, collector, consumer, config.topic("metrics"), curtain),
+                threads: list[Future[Any]] = [
+                    pool.submit(publish, source, broker, _TOPIC, None, RATE, stop),
+                    pool.submit(run_worker, config, stop),
+                    pool.submit(follow, collector, consumer, config.topic("metrics"), stop),
                 ]
-                yield Stage(collector, f"http://127.0.0.1:{port}/metrics", players)
+                yield DemoPipeline(collector, f"http://127.0.0.1:{port}/metrics", threads)
             finally:
-                curtain.set()
+                stop.set()
 
 
 def _config(brokers: str, folder: str) -> Config:

@@ -1,0 +1,113 @@
+"""What a learner supplies, and how its state is stored."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_type_hints
+
+import msgspec
+import numpy as np
+
+from driftline.drift.explanation import Explanation
+from driftline.errors import ConfigError, suggest
+from driftline.events.schema import Schema
+from driftline.kernels.arrays import I64, Flags
+from driftline.kernels.calls import step_address
+from driftline.kernels.state import State
+from driftline.storage.model_file import StoredLearner
+from driftline.storage.states import layout_digest, pack, restore
+
+S = TypeVar("S", bound=State)
+
+
+@dataclasses.dataclass(kw_only=True, eq=False)
+class Algorithm(ABC, Generic[S]):
+    """An online classifier. A subclass is a dataclass whose fields are its parameters.
+
+    It supplies the abstract methods, and a kernel `step(state, x, y, op, proba, memo)`:
+
+    - `x` has one cell for each feature: a number, a category's code, or NaN for missing.
+    - If `op & PREDICT`, it fills `proba` with one probability for each class. It does not look
+      at `y`, and changes nothing that a later prediction could show before a label is learned.
+    - Then, if `op & LEARN`, it learns that `x` has class `y`. `proba` stays as it is.
+    - A step that only predicts may fill `memo`. The step that learns that event's label has
+      `op & LATE`, and gets the memo back. Either may get an empty one.
+
+    A step that does both may share work, but must end as the two separate steps would. No
+    prediction is asked for before a label has been learned. The state is passed to each method
+    because a pipeline keeps one for each model key.
+    """
+
+    type_name: ClassVar[str]
+    step: ClassVar[Any]
+
+    @abstractmethod
+    def new_state(self) -> S:
+        """The state of a learner that knows of no feature and no class."""
+
+    @abstractmethod
+    def grow(self, state: S, categorical: Flags, classes: int) -> None:
+        """Make room for more features or classes. Earlier ones keep their places."""
+
+    def memo_size(self, classes: int) -> int:
+        """How many numbers a prediction may leave for the step that learns its label."""
+        return 0
+
+    @abstractmethod
+    def keep_features(self, state: S, kept: I64) -> None:
+        """Keep only the features at these rising positions, and what was learned of them."""
+
+    def describe(self, state: S, schema: Schema) -> Explanation:
+        """What the model believes now. It changes nothing, and is called often."""
+        return Explanation()
+
+    def gauges(self, state: S) -> dict[str, float]:
+        """Figures for the dashboards, under a fixed set of names."""
+        return {}
+
+    def __post_init__(self) -> None:
+        for name, hint in _parameter_types(type(self)).items():
+            try:
+                setattr(self, name, msgspec.convert(getattr(self, name), hint))
+            except msgspec.ValidationError as error:
+                raise ConfigError(f"{self.type_name}: parameter {name!r}: {error}.") from None
+        self.state = self.new_state()
+
+    @classmethod
+    def configured(cls, parameters: Mapping[str, Any]) -> Self:
+        known = _parameter_types(cls)
+        for name in parameters.keys() - known.keys():
+            hint = suggest(name, known) if known else "It takes none."
+            raise ConfigError(f"{cls.type_name} has no parameter {name!r}. {hint}")
+        return cls(**parameters)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _parameter_types(type(self))}
+
+    def compiled_step(self) -> int:
+        return step_address(self.step, self.state._numba_type_)
+
+    def stored(self, name: str, state: S, serials: I64, outputs: int) -> StoredLearner:
+        shape, layout = (serials.tolist(), outputs), layout_digest(state)
+        return StoredLearner(
+            name, self.type_name, self.parameters, *shape, pack(state), None, layout
+        )
+
+    def restored(self, stored: StoredLearner, serials: I64) -> tuple[S, int]:
+        """Its state, without the features that are no longer among `serials`, and its width."""
+        state, own = self.new_state(), np.array(stored.serials, np.int64)
+        if len(own) or stored.outputs:
+            self.grow(state, own % 2 == 1, stored.outputs)
+        restore(state, stored.state)
+        if stored.serials != serials[: len(own)].tolist():
+            self.keep_features(state, kept := np.flatnonzero(np.isin(own, serials)))
+            return state, len(kept)
+        return state, len(own)
+
+
+@cache
+def _parameter_types(learner: type[Algorithm[Any]]) -> dict[str, Any]:
+    hints = get_type_hints(learner, include_extras=True)
+    return {field.name: hints[field.name] for field in dataclasses.fields(learner)}

@@ -42,7 +42,7 @@ class Record(NamedTuple):
 
     name: str
     content: bytes
-    place: int = 0
+    position: int = 0
 
     def key(self):
         return self.name.encode()

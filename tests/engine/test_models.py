@@ -68,7 +68,7 @@ def test_dropping_features_is_counted_and_spares_waiting_events_restarts_and_acc
 
 
 def test_a_removed_learner_catches_up_with_the_features_that_were_dropped_meanwhile():
-    records, both = stream(4000, extra=junk_until(100, 20)), config(["flora4", "majority"])
+    records, both = stream(4000, extra=junk_until(50, 20)), config(["flora4", "majority"])
     run = Run(both).feed(records[:300]).restart(config(["majority"])).feed(records[300:2000])
     run.restart(both).feed(records[2000:])
     assert np.mean([p == y for p, y in run.learned[-1000:]]) > 0.9
@@ -92,6 +92,7 @@ def test_labels_beyond_the_limit_of_classes_are_counted_said_and_scored_as_error
     run = Run(config(["majority"])).feed([event(i, 0, one) for i, one in enumerate(labels)], [5000])
     report = run.engine.report()
     assert report.learners[0].scores.accuracy == pytest.approx(0.2, abs=0.001)
+    assert report.learners[0].scores.kappa == pytest.approx(0, abs=0.001)
     assert report.limits.unlearned_labels == 8000 - (MAX_CLASSES - 1)
     assert "1,024 classes" in " ".join(report.limits.notes())
     run.feed([event(0, 0, "usual")])

@@ -10,6 +10,8 @@ from driftline.events.schema import MAX_FEATURES
 from driftline.learners import Majority
 from driftline.learners.encoding import Encoding
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*features were dropped")
+
 
 def encoded(cells, cuts=(), **declared):
     """Each feature's values, by name."""
@@ -88,7 +90,7 @@ def test_one_record_with_a_thousand_fields_leaves_no_trace(at):
     assert features_after(rows) == ["a", "b", "late"]
 
 
-@pytest.mark.parametrize(("names", "most"), [(10**9, 10), (5000, 10), (1000, 25)])
+@pytest.mark.parametrize(("names", "most"), [(10**9, 2), (100_000, 10), (5000, 100)])
 def test_junk_fields_that_trickle_in_take_little_room(names, most):
     junk = np.random.default_rng(0).integers(names, size=20_000)
     learner = Majority()
@@ -107,6 +109,19 @@ def test_fields_that_vanish_make_way_at_the_limit():
         learner.learn_one({"a": 1, "new": 1}, 1)
     learner.learn_many([{"a": 1, "new": 1}] * 700, [1] * 700)
     assert [feature.name for feature in learner.schema.features] == ["a", "new"]
+
+
+@pytest.mark.parametrize("names", [90, 300])
+def test_one_hot_fields_all_become_features(names):
+    ones = np.random.default_rng(0).integers(names, size=100 * names).tolist()
+    assert len(features_after([{f"f{one}": 1} for one in ones])) > 0.97 * names
+
+
+def test_fields_that_come_and_go_in_blocks_or_are_left_out_for_a_while_stay():
+    blocks = [{f"t{i // 300 % 3}_{j}": 1 for j in range(10)} for i in range(7200)]
+    learner = Majority()
+    learner.learn_many(blocks + [{"t0_0": 1}] * 5000, [1] * 12_200)
+    assert learner.schema.encoder.next_serial == len(learner.schema.features) == 30
 
 
 def test_sparse_real_fields_and_those_in_an_outage_stay():

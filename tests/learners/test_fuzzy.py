@@ -15,7 +15,7 @@ def accuracy(learner, rows, labels, last):
 def test_a_tree_scores_and_reads_as_worked_out_by_hand():
     learner = FuzzyPatternTree()
     learner.learn_many({"amount": [1, 2], "country": ["FR", "DE"], "age": [1, 2]}, [False, True])
-    at = learner.schema.positions
+    at = {feature.name: at for at, feature in enumerate(learner.schema.features)}
     nodes = [
         [RAMP, at["amount"], 100, 1 / 200, 0],
         [CATEGORY, at["country"], 0, 1, 0],

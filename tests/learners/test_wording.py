@@ -40,7 +40,7 @@ def test_a_threshold_is_rounded_to_suit_the_values_of_its_feature(values, above,
 
 
 def test_a_long_list_of_categories_is_cut_short_and_stays_one_condition():
-    condition = Condition(Feature("x", True, list("abcdefgh")))
+    condition = Condition(Feature("x", True, categories=list("abcdefgh")))
     for code in range(7):
         condition.add(code, passed=False)
     assert str(condition) == "x not in {a, b, c, d, e, +2 more}"

@@ -82,7 +82,7 @@ def test_a_trickle_ahead_of_a_backlog_does_not_keep_the_backlog_in_memory(pipeli
     slots = {0: Slot(settings, 0, [])}
     intake = Intake(settings, clients.admin(settings.kafka), slots, 1)
     busy, ahead = intake.partitions
-    out = SimpleNamespace(send=lambda *_, **__: None, accounts=RecordCounts())
+    out = SimpleNamespace(send=lambda *_, **__: None, counts=RecordCounts())
     producer = clients.producer(settings.kafka)
     publish(live.brokers, live.events, [b"{}"], lambda *_: {"partition": 0, "timestamp": 1})
 

@@ -132,7 +132,7 @@ LOSSY = """
 from driftline.cli.main import main
 from driftline.streaming import intake, outputs
 
-encode, merge = outputs.Predictions.encode, intake._merge
+encode, merge = outputs.PredictionEncoder.encode, intake._merge
 %s
 main()
 """
@@ -142,7 +142,7 @@ main()
     ("fault", "says"),
     [
         (
-            "outputs.Predictions.encode = lambda *given: [part[1:] for part in encode(*given)]",
+            "outputs.PredictionEncoder.encode = lambda *given: [one[1:] for one in encode(*given)]",
             "20 events gave 19 predictions",
         ),
         (

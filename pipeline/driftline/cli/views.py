@@ -12,7 +12,7 @@ from rich.text import Text
 
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Explanation, Rule, RuleSummary
-from driftline.engine.metrics import EngineReport
+from driftline.engine.metrics import EngineReport, LimitReport
 from driftline.evaluation.backtest.summary import percent
 from driftline.events.values import as_text, printable
 from driftline.streaming.inspection import Status
@@ -101,6 +101,10 @@ def status_view(name: str, status: Status) -> Group:
         "Last commit": _ago(max(commits, default=None)),
         "Oldest snapshot": _ago(min(snapshots, default=None)),
     }
+    if log_lag := sum(report.log_lag for report in reports):
+        facts["Lag"] = f"{facts['Lag']}, and {log_lag:,} batches in {name}.log"
+    if limits := LimitReport.total(engine.limits for engine in engines).details():
+        facts["At a limit"] = " ".join(limits)
     if joins:
         facts["Waiting for a label"] = f"{sum(join.waiting_events for join in joins):,}"
         facts["Label join"] = _tally(join.counts for join in joins)

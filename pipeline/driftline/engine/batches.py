@@ -11,8 +11,8 @@ import numpy as np
 from driftline.drift.event import DriftEvent
 from driftline.engine.fields import FieldCounts
 from driftline.engine.models import ENCODER, TARGET, Model
+from driftline.engine.payloads import Sections
 from driftline.engine.plan import Plan
-from driftline.engine.records import Records
 from driftline.events.cells import Cells
 from driftline.events.encoding import CLUTTERED, DONE, Encoder, drop_features, encode_row, serve
 from driftline.events.schema import MAX_FEATURES
@@ -23,7 +23,7 @@ from driftline.kernels.state import State
 from driftline.learners.steps import LEARN, PREDICT
 from driftline.tasks.base import NEW_LABEL, DecisionRule, Target
 
-_BUFFER_FULL, _RECORDS_FULL = -1, -2
+_BUFFER_FULL, _SECTIONS_FULL = -1, -2
 _MOST_CELLS = 2**21
 _MOST_WORK = 2**23
 """Features times outputs, over the steps of one batch: about a second of the slowest learner."""
@@ -71,7 +71,7 @@ class ModelBatch:
             self.plan.drifts.append((self.steps.positions.item(step), event))
 
 
-class Cursor(State):
+class EncodingCursor(State):
     step: int
     first_row: int
     """Where the plan's fresh rows start in the cells."""
@@ -106,10 +106,10 @@ class BatchEncoder:
 
     def __init__(self, cells: Cells, counts: FieldCounts, rule: DecisionRule, events: int) -> None:
         self._cells, self._counts, self._rule, self._events = cells, counts, rule, events
-        self._cursor = Cursor(encoder=_ANY_ENCODER)
+        self._cursor = EncodingCursor(encoder=_ANY_ENCODER)
 
     def batches(
-        self, plan: Plan, features: Records, models: list[Model], addresses: I64x2, *group: I64
+        self, plan: Plan, features: Sections, models: list[Model], addresses: I64x2, *group: I64
     ) -> Iterator[ModelBatch]:
         """Run each batch before taking the next: in between, a model may drop features."""
         (positions, places), cursor = group, self._cursor
@@ -120,9 +120,9 @@ class BatchEncoder:
         while len(left.rows):
             size = min(len(left.rows) * (len(self._cells.names) + 8), _MOST_CELLS) + MAX_FEATURES
             batch = ModelBatch(plan, models, addresses, left, np.empty(size))
-            request = self._encode_features(batch, features)
+            request = self._add_features(batch, features)
             batch.steps, left = left.take(slice(cursor.step)), left.take(slice(cursor.step, None))
-            steps = self._encode_labels(batch)
+            steps = self._add_labels(batch)
             work = np.cumsum((steps.widths + 1) * steps.outputs) // _MOST_WORK
             cuts = np.flatnonzero(np.diff(work, prepend=-1, append=-1)).tolist()
             for start, stop in pairwise(cuts):
@@ -137,21 +137,21 @@ class BatchEncoder:
                 batch.grown.add(model)
                 yield batch
 
-    def _encode_features(self, batch: ModelBatch, features: Records) -> int:
+    def _add_features(self, batch: ModelBatch, features: Sections) -> int:
         cursor, cells, steps = self._cursor, self._cells, batch.steps
         cursor.step, cursor.used, cursor.first_row = 0, 0, batch.plan.start
         while True:
             request = _encode_features(cursor, batch.addresses, steps, cells, features, batch.x)
             if request in (DONE, CLUTTERED, _BUFFER_FULL):
                 return request
-            if request == _RECORDS_FULL:
+            if request == _SECTIONS_FULL:
                 features.reserve(_WORDS_PER_FEATURE * (len(batch.x) - cursor.used))
                 continue
             row, model = batch.plan.start + steps.rows.item(cursor.step), batch.model(cursor.step)
             if feature := serve(model.schema.encoder, request, cells, row):
                 self._counts.add(feature, self._events + row)
 
-    def _encode_labels(self, batch: ModelBatch) -> EncodedSteps:
+    def _add_labels(self, batch: ModelBatch) -> EncodedSteps:
         """A step that brings a new class is split, so that its prediction cannot know of it."""
         steps, like, split, step = batch.steps, batch.models[0].schema.target, [], 0
         while (step := _encode_labels(step, like, batch.addresses, steps, self._rule)) < len(
@@ -174,7 +174,12 @@ class BatchEncoder:
 
 @kernel
 def _encode_features(
-    cursor: Cursor, addresses: I64x2, steps: EncodedSteps, cells: Cells, records: Records, x: F64
+    cursor: EncodingCursor,
+    addresses: I64x2,
+    steps: EncodedSteps,
+    cells: Cells,
+    sections: Sections,
+    x: F64,
 ) -> int:
     for i in range(cursor.step, len(steps.rows)):
         cursor.step, row, own = i, steps.rows[i], x[cursor.used :]
@@ -182,16 +187,16 @@ def _encode_features(
             return _BUFFER_FULL
         encoder = state_at(cursor.encoder, addresses[steps.models[i], ENCODER])
         if steps.ops[i] & PREDICT:
-            waits = len(records.starts) > 0
-            if waits and records.used + _WORDS_PER_FEATURE * MAX_FEATURES > len(records.words):
-                return _RECORDS_FULL
+            waits = len(sections.starts) > 0
+            if waits and sections.used + _WORDS_PER_FEATURE * MAX_FEATURES > len(sections.words):
+                return _SECTIONS_FULL
             request = encode_row(encoder, cells, cursor.first_row + row, own)
             if request != DONE:
                 return request
             if waits:
-                _write_record(records, row, encoder.serials, own)
+                _write_features(sections, row, encoder.serials, own)
         else:
-            _read_record(records, row, encoder.serials, own)
+            _read_features(sections, row, encoder.serials, own)
         steps.starts[i], steps.widths[i] = cursor.used, len(encoder.serials)
         cursor.used += len(encoder.serials)
     cursor.step = len(steps.rows)
@@ -199,20 +204,20 @@ def _encode_features(
 
 
 @inlined
-def _write_record(records: Records, row: int, serials: I64, x: F64) -> None:
-    words, at = records.words, records.used
+def _write_features(sections: Sections, row: int, serials: I64, x: F64) -> None:
+    words, at = sections.words, sections.used
     for position in range(len(serials)):
         if not math.isnan(x[position]):
             bits = np.float64(x[position]).view(np.int64)
             words[at], words[at + 1], words[at + 2] = serials[position], bits, bits >> 32
             at += _WORDS_PER_FEATURE
-    records.starts[row], records.stops[row], records.used = records.used, at, at
+    sections.starts[row], sections.stops[row], sections.used = sections.used, at, at
 
 
 @inlined
-def _read_record(records: Records, row: int, serials: I64, x: F64) -> None:
+def _read_features(sections: Sections, row: int, serials: I64, x: F64) -> None:
     """A feature that is newer than the event is missing, and a dropped one is passed over."""
-    words, at, stop = records.words, records.starts[row], records.stops[row]
+    words, at, stop = sections.words, sections.starts[row], sections.stops[row]
     for position in range(len(serials)):
         while at < stop and words[at] < serials[position]:
             at += _WORDS_PER_FEATURE

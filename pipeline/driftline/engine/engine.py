@@ -18,8 +18,8 @@ from driftline.engine.metadata import NAME, load_metadata
 from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport, LimitReport
 from driftline.engine.models import Model, Models
 from driftline.engine.monitors import run_monitors
+from driftline.engine.payloads import FEATURES, Sections
 from driftline.engine.plan import Plan
-from driftline.engine.records import FEATURES, Records
 from driftline.engine.runner import LearnerRunner
 from driftline.engine.state_store import StateStore
 from driftline.events.cells import cells_of
@@ -47,7 +47,7 @@ def run_in_turn(runners: list[LearnerRunner], batch: ModelBatch) -> None:
 
 @dataclass
 class Outcome:
-    """`engine.task.values` spells the labels, until the engine takes its next rows."""
+    """The results of one plan. `engine.task.values` spells its labels, until the next batch."""
 
     events: I64
     """The positions in the batch of the events that were predicted, in order."""
@@ -138,7 +138,7 @@ class Engine:
             for most in (worker.models_in_memory, worker.model_megabytes * 10**6)
         ]
         for plan in self._plans(rows, labels, timing or Timing()):
-            features = plan.records(FEATURES)
+            features = plan.sections(FEATURES)
             for runner in self.runners:
                 plan.add_learner(runner.name, metadata.learners[runner.name].number)
             for numbers, positions, places in model_groups(plan, self.models.capacity(*limits)):
@@ -166,7 +166,7 @@ class Engine:
         while batch.grown:
             self.models.nbytes += batch.grown.pop().measure()
 
-    def _finish(self, plan: Plan, features: Records) -> Outcome:
+    def _finish(self, plan: Plan, features: Sections) -> Outcome:
         steps, metadata, by_name = plan.steps, self.metadata, plan.predictions
         events, learned = steps.rows[steps.ops & PREDICT > 0], steps.ops & LEARN > 0
         labelled, blank = steps.rows[learned], np.full(len(events), np.nan)

@@ -1,8 +1,9 @@
 """An engine's report. Counts run from the start of the pipeline and survive crashes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import msgspec
+from msgspec.structs import astuple
 
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import RuleSummary
@@ -61,24 +62,31 @@ class LimitReport(msgspec.Struct):
     dropped_names: list[str] = []
     unlearned_labels: int = 0
 
-    def notes(self) -> Iterator[str]:
-        """The sentences hold no names or counts, so that a worker can say each of them once."""
+    @classmethod
+    def total(cls, parts: Iterable["LimitReport"]) -> "LimitReport":
+        columns = zip(astuple(cls()), *map(astuple, parts), strict=True)
+        return cls(*(sum(rest, first) for first, *rest in columns))
+
+    def notes(self) -> dict[str, str]:
+        """Sentences that do not change, so that a worker says each once, and their details."""
+        notes = {}
         if self.ignored_fields:
-            yield (
-                f"Some fields are too rare, or beyond a model's {MAX_FEATURES:,} features, and are "
-                "not learned."
-            )
+            text = f"Fields that are too rare, or beyond {MAX_FEATURES:,} features, are not learned"
+            notes[text] = f"{self.ignored_values:,} values, as of {self.ignored_fields[-1]!r}"
         if self.dropped_features:
-            yield "Some features were dropped, since their fields were rare or had vanished."
+            text = "Features that were rare or had vanished were dropped"
+            notes[text] = f"{self.dropped_features:,}, such as {self.dropped_names[-1]!r}"
         if self.unlearned_labels:
-            yield (
-                f"Labels beyond a model's {MAX_CLASSES:,} classes are not learned, and count as "
-                "errors. Check that the label is a category."
-            )
+            text = f"Labels beyond a model's {MAX_CLASSES:,} classes count as errors, unlearned"
+            notes[text] = f"{self.unlearned_labels:,}"
+        return notes
+
+    def details(self) -> list[str]:
+        return [f"{text}: {details}." for text, details in self.notes().items()]
 
 
 class EngineReport(msgspec.Struct):
-    """With model keys, gauges, rules and feature drift are those of a recently busy model."""
+    """An engine's counts. With keys, gauges, rules and feature drift are a busy model's."""
 
     events: int
     labels: int

@@ -47,7 +47,7 @@ class LearnerProgress(State):
 
 
 class Trained(NamedTuple):
-    """What one learner has made of one key's events."""
+    """One learner's state and progress for one key."""
 
     learner: Learner[Any]
     progress: LearnerProgress

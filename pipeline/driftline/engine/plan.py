@@ -1,4 +1,4 @@
-"""What is to be done with some rows of a batch, and what has been made of them so far."""
+"""The predict and learn steps for some rows of a batch, and the learners' results."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftline.drift.event import DriftEvent
-from driftline.engine.records import Payloads, Records
+from driftline.engine.payloads import Payloads, Sections
 from driftline.kernels.arrays import F64, I64
 from driftline.learners.steps import Steps
 from driftline.tasks.base import NO_LABEL
 
 Raised = list[tuple[int, DriftEvent]]
 """Drift events, each with the position in the plan of the step that raised it."""
-_NO_RECORDS = Records()
+_NO_SECTIONS = Sections()
 
 
 class Predictions(NamedTuple):
-    """One learner's, for each row of a plan."""
+    """One learner's predictions, by row of a plan."""
 
     labels: I64
     """`NO_LABEL` while it has learned none, or if it was not in the config at the time."""
@@ -47,17 +47,17 @@ class Plan:
     """None without a join, where no row is learned later."""
     drifts: Raised = field(default_factory=list)
     predictions: dict[str, Predictions] = field(default_factory=dict)
-    kept: dict[str, Records] = field(default_factory=dict)
+    kept: dict[str, Sections] = field(default_factory=dict)
     """By learner, for each row that is learned later: the decision, the output and the memo."""
 
-    def records(self, owner: int) -> Records:
-        return self.waited.records(owner) if self.waited else _NO_RECORDS
+    def sections(self, owner: int) -> Sections:
+        return self.waited.sections(owner) if self.waited else _NO_SECTIONS
 
     def add_learner(self, name: str, number: int) -> None:
         size = len(self.models)
         labels, numbers = np.full(size, NO_LABEL), np.full((3, size), np.nan)
         self.predictions[name] = Predictions(labels, *numbers)
-        self.kept[name] = self.records(number)
+        self.kept[name] = self.sections(number)
 
     def describe(self, row: int) -> str:
         if row >= self.fresh:

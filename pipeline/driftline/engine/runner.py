@@ -8,8 +8,8 @@ import numpy as np
 from driftline.drift.concept import observe_error, report_concept
 from driftline.engine.batches import EncodedSteps, ModelBatch
 from driftline.engine.models import FIRST_LEARNER, TARGET, LearnerProgress
+from driftline.engine.payloads import Sections
 from driftline.engine.plan import Predictions
-from driftline.engine.records import Records
 from driftline.errors import DriftlineError
 from driftline.kernels.arrays import F32, F64, I64x2
 from driftline.kernels.calls import call_step
@@ -32,7 +32,7 @@ class LearnerFailedError(DriftlineError):
     """A learner raised. The engine is in the middle of a batch, and must not be used again."""
 
 
-class Run(State):
+class RunCursor(State):
     position: int
     step: int
     """The address of the learner's step."""
@@ -54,14 +54,14 @@ def _memo_size(progress: LearnerProgress) -> int:
 
 @kernel
 def _advance(
-    run: Run,
+    run: RunCursor,
     like: Target,
     addresses: I64x2,
     steps: EncodedSteps,
     x: F64,
     rule: DecisionRule,
     predictions: Predictions,
-    kept: Records,
+    kept: Sections,
 ) -> int:
     """Run steps from `run.position` until Python is needed, and say for what."""
     for i in range(run.position, len(steps.rows)):
@@ -109,14 +109,14 @@ def _advance(
 
 
 class LearnerRunner:
-    """A baseline is a learner that the user did not ask for: it is scored, and nothing more."""
+    """Runs one learner's steps. A baseline has no `rule`: it is scored, and not watched."""
 
     def __init__(
         self, name: str, learner: Learner[Any], place: int, rule: DecisionRule | None
     ) -> None:
         self.name, self.learner, self.baseline = name, learner, rule is None
         self._rule = rule or DecisionRule()
-        self._run = Run(column=FIRST_LEARNER + 2 * place, is_watched=not self.baseline)
+        self._run = RunCursor(column=FIRST_LEARNER + 2 * place, is_watched=not self.baseline)
 
     def run(self, batch: ModelBatch) -> None:
         run, steps, predictions = self._run, batch.steps, batch.plan.predictions[self.name]

@@ -19,7 +19,7 @@ _LISTED = "FROM waiting WHERE number IN (SELECT value FROM json_each(?))"
 
 
 class StateStore:
-    """The file is unlinked at once. Every restore reads Kafka, so a disk can never be stale."""
+    """Parts and payloads in SQLite. The file is unlinked at once: every restore reads Kafka."""
 
     def __init__(self, folder: Path | None = None) -> None:
         if folder is None:

@@ -31,12 +31,13 @@ _NO_FEATURE, _NO_KIND = -1, -1
 
 _EARLY_EVENTS, _EARLY_WIDTH = 32, 64
 """A field is a feature at once in the first event, and in the next few while there are few."""
-_SIGHTINGS, _RECOUNT = 16, 64
-_SHARE_PER_EMPTY_CELL = 1 / 4096
+_SIGHTINGS, _RECOUNT = 4, 64
+_SHARE_PER_EMPTY_CELL = 2**-17
 """A field must be in this share of the events, for each cell that is empty in the mean event."""
 _REVIEW_EVENTS = 256
-_LONGEST_ABSENCE = 2**20
-_WORTH_DROPPING = 8
+_ESTABLISHED, _PATIENCE, _LONGEST_ABSENCE = 64, 16, 2**20
+"""A feature with so many values may be absent for so many times as long, unless it is crowded."""
+_WORTH_DROPPING, _CROWD = 8, 64
 _MOST_FIELDS = 8192
 _MIGRATED_EVENTS = 4096
 
@@ -50,6 +51,7 @@ class Encoder(State):
     reviewed_at: int
     empty_cells: float
     """How many features the mean event lacks."""
+    is_crowded: bool = scratch()
     fields: I64x2
     """A hash table of the fields that have been seen, features or not."""
     field_count: int
@@ -147,7 +149,7 @@ def _is_admitted(encoder: Encoder, field: I64, kind: int) -> bool:
     is_early = encoder.events == 0 or (encoder.events < _EARLY_EVENTS and width < _EARLY_WIDTH)
     is_second = field[(1 - kind) * _PER_KIND + _POSITION] != _NO_FEATURE
     count = own[_COUNT] + 1
-    least_share = (count - 2 * math.sqrt(count)) / (encoder.events - own[_FIRST] + 1)
+    least_share = (count - 1.5 * math.sqrt(count)) / (encoder.events - own[_FIRST] + 1)
     is_common = count >= _SIGHTINGS and least_share >= encoder.empty_cells * _SHARE_PER_EMPTY_CELL
     return bool(width < MAX_FEATURES and ((is_early and not is_second) or is_common))
 
@@ -159,9 +161,10 @@ def _share(encoder: Encoder, own: I64) -> float:
 
 @kernel
 def _is_dispensable(encoder: Encoder, own: I64) -> bool:
-    """Too rare, or absent for longer than it was present: an outage must not cost a real field."""
+    """Too rare, or absent for too long. An outage must not cost a real field."""
     usual_gap = (own[_LAST] - own[_FIRST]) / max(own[_COUNT], 1)
-    patience = max(_REVIEW_EVENTS, min(own[_COUNT], _LONGEST_ABSENCE), _SIGHTINGS * usual_gap)
+    earned = own[_COUNT] * (1 if encoder.is_crowded or own[_COUNT] < _ESTABLISHED else _PATIENCE)
+    patience = max(_REVIEW_EVENTS, min(earned, _LONGEST_ABSENCE), _PATIENCE * usual_gap)
     is_rare = 2 * _share(encoder, own) < encoder.empty_cells * _SHARE_PER_EMPTY_CELL
     return bool(is_rare or encoder.events - own[_LAST] > patience)
 
@@ -176,15 +179,22 @@ def _count_empty_cells(encoder: Encoder) -> None:
 
 
 @kernel
-def _review(encoder: Encoder) -> bool:
-    """Whether enough features are dispensable to be worth reshaping the model."""
-    _count_empty_cells(encoder)
+def _count_dispensable(encoder: Encoder) -> int:
     dispensable = 0
     for field in encoder.fields:
         for own in (field[:], field[_PER_KIND:]):
             if field[KEY] and own[_POSITION] != _NO_FEATURE:
                 dispensable += _is_dispensable(encoder, own)
-    is_cluttered = dispensable >= (1 if len(encoder.serials) == MAX_FEATURES else _WORTH_DROPPING)
+    return dispensable
+
+
+@kernel
+def _review(encoder: Encoder) -> bool:
+    """Whether enough features are dispensable to be worth reshaping the model."""
+    _count_empty_cells(encoder)
+    is_full, encoder.is_crowded = len(encoder.serials) == MAX_FEATURES, True
+    encoder.is_crowded = is_full or _count_dispensable(encoder) >= _CROWD
+    is_cluttered = _count_dispensable(encoder) >= (1 if is_full else _WORTH_DROPPING)
     encoder.reviewed_at = encoder.reviewed_at if is_cluttered else encoder.events
     return is_cluttered
 

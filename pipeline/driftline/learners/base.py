@@ -127,7 +127,11 @@ class Learner(Algorithm[S]):
             self._shape = width, classes
 
     def _drop_features(self) -> None:
-        kept, _ = drop_features(self.schema.encoder)
+        kept, dropped = drop_features(self.schema.encoder)
+        warnings.warn(
+            f"{len(dropped):,} rare or vanished features were dropped, as {dropped[0].name!r} was.",
+            stacklevel=4,
+        )
         self.keep_features(self.state, kept)
         self._shape = len(kept), self._shape[1]
 
@@ -159,9 +163,9 @@ class Learner(Algorithm[S]):
         memo = np.zeros(size, np.float32) if (size := self.memo_size(len(proba))) else NO_MEMO
         if len(proba):
             self.step(self.state, features, -1, PREDICT, proba, memo)
-        if size:
-            kept = memo.tobytes() if len(proba) else b""
-            self._memos.keep(key if id is None else text_key(as_text(id)), kept)
+        key = key if id is None else text_key(as_text(id))
+        if size and key != self._memos.last_key:  # asking twice in a row counts once
+            self._memos.keep(key, memo.tobytes() if len(proba) else b"")
         return proba
 
     def _take_memo(self, key: int) -> tuple[int, bytes]:
@@ -174,7 +178,7 @@ class Learner(Algorithm[S]):
         if labels is not None and len(labels) != size:
             raise InputError(f"There are {size} rows but {len(labels)} labels.")
         if isinstance(rows, Mapping | np.ndarray) or hasattr(rows, "columns"):
-            self._check_names(list(columns), op)
+            self._check_names(list(columns), isinstance(rows, np.ndarray))
         cells, y = cells_of(columns, size, self.schema.declared), np.full(size, -1)
         if labels is not None:
             coded = Coded.of_labels(labels.tolist() if hasattr(labels, "tolist") else list(labels))
@@ -222,15 +226,16 @@ class Learner(Algorithm[S]):
         step, state = self.compiled_step(), self.state.address
         run_steps(step, state, x, stage.width, stage.classes, stage.steps, proba, memos)
 
-    def _check_names(self, names: list[str], op: int) -> None:
+    def _check_names(self, names: list[str], is_array: bool) -> None:
+        """Columns may come or go, but not both at once: that is how renamed ones look."""
         known = {feature.field for feature in self.schema.features}
-        shared = len(known.intersection(names))
-        least = min(len(known), 1) if op & LEARN else len(known) / 2
-        if shared < min(least, len(names)):
+        absent, unknown = sorted(known - set(names)), [n for n in names if n not in known]
+        is_renamed = len(absent) == len(unknown) or (unknown and len(absent) == len(known))
+        if absent and (is_renamed or is_array):
             raise InputError(
-                f"The model knows columns such as {sorted(known - set(names))[:3]}, and these are "
-                f"{[name for name in names if name not in known][:3]}. Give them the same names, "
-                "and use a data frame throughout or an array throughout."
+                f"The model knows columns such as {absent[:3]}, and this table has "
+                f"{unknown[:3] or 'none'} in their place. Keep the names, and use a data frame or "
+                "an array throughout. For fields that really change, pass a list of dicts."
             )
 
     def _warn_of_labels(self, unlearned: list[Any]) -> None:

@@ -106,6 +106,8 @@ def keyed_model(
     for (name, kind), part in zip(types.items(), parts, strict=True):
         if part is not None:
             _, (width, classes), (progress, packed) = deserialize(part, f"A model of {name}")
+            if kind == "majority" and classes == model.target.values["outputs"]:
+                model.target.arrays["counts"] = _array(np.frombuffer(packed["counts"][1], "<f8"))
             states = state(packed, kind), state(progress, "engine.Progress")
             serials = _serials(slot.schema, width)
             model.learners.append(StoredLearner(name, kind, {}, serials, classes, *states))

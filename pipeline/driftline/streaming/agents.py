@@ -21,13 +21,13 @@ from driftline.engine.engine import RunLearners, run_in_turn
 from driftline.engine.runner import LearnerRunner
 
 
-class Job(NamedTuple):
+class AgentJob(NamedTuple):
     runner: LearnerRunner
     batch: ModelBatch
     answer: Future[None]
 
 
-async def learn(jobs: AsyncIterable[Job]) -> None:
+async def learn(jobs: AsyncIterable[AgentJob]) -> None:
     async for job in jobs:
         try:
             job.runner.run(job.batch)
@@ -67,12 +67,12 @@ async def _run(config: Config, poll_loop: Callable[[RunLearners], None], folder:
     for name, channel in channels.items():
         app.agent(channel, name=name)(learn)
 
-    async def hand_over(jobs: list[Job]) -> None:
+    async def hand_over(jobs: list[AgentJob]) -> None:
         for job in jobs:
             await channels[job.runner.name].put(_event(app, job))
 
     def run_learners(runners: list[LearnerRunner], batch: ModelBatch) -> None:
-        jobs = [Job(runner, batch, Future()) for runner in runners if not runner.baseline]
+        jobs = [AgentJob(runner, batch, Future()) for runner in runners if not runner.baseline]
         asyncio.run_coroutine_threadsafe(hand_over(jobs), loop).result()
         wait([job.answer for job in jobs])
         for job in jobs:
@@ -87,7 +87,7 @@ async def _run(config: Config, poll_loop: Callable[[RunLearners], None], folder:
         await app.stop()
 
 
-def _event(app: Any, job: Job) -> Any:
+def _event(app: Any, job: AgentJob) -> Any:
     message = Message(
         topic=job.runner.name,
         partition=0,

@@ -20,7 +20,7 @@ from driftline.streaming.onboarding.setup_faults import (
 
 
 class TopicDecoder:
-    """Checking the topic's newest records is slow, so dead letters must first give cause."""
+    """Decodes records. After dead letters it checks the newest ones for a set-up fault."""
 
     def __init__(self, config: Config, source: Events | Labels) -> None:
         self._topic = source.topic

@@ -73,7 +73,7 @@ def record_ids(topic: str, batch: Batch) -> list[str]:
     return [f"{prefixes[p]}{offset}" for p, offset in zip(partitions, offsets, strict=True)]
 
 
-class Predictions:
+class PredictionEncoder:
     def __init__(self, config: Config) -> None:
         self._topic = config.events.topic
         self._names = [learner.name for learner in config.learners]

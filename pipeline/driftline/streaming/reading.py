@@ -24,7 +24,7 @@ _OVERRIDES = {
 
 
 class Reader:
-    """One stretch at a time, over one connection. Setting `stop` ends any wait with an error."""
+    """Reads ranges of offsets of one topic. Setting `stop` ends any wait with an error."""
 
     def __init__(self, config: Config, role: str, stop: threading.Event | None = None) -> None:
         self._topic, self._stop = config.topic(role), stop or threading.Event()

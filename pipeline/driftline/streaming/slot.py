@@ -20,7 +20,7 @@ from driftline.errors import ConfigError, StoredStateError
 from driftline.monitoring.samples import LATENCY_BOUNDS
 from driftline.storage.envelope import serialize
 from driftline.streaming import log
-from driftline.streaming.outputs import Predictions, record_ids
+from driftline.streaming.outputs import PredictionEncoder, record_ids
 from driftline.streaming.stored import (
     PROGRESS,
     SNAPSHOT,
@@ -49,7 +49,7 @@ class Slot:
         folder: Path | None = None,
     ) -> None:
         self._config, self.number, self._run_learners = config, number, run_learners
-        self._parts, self._predictions = SnapshotParts(), Predictions(config)
+        self._parts, self._predictions = SnapshotParts(), PredictionEncoder(config)
         self._started = time.monotonic()
         store = _state_store(folder)
         try:

@@ -44,7 +44,7 @@ _UNFLUSHED_BYTES = 64 * 2**20
 
 
 class Transactions:
-    """Starting it fences every earlier owner of `slots`, and settles what they left open.
+    """The worker's transactional producer. Starting it fences every earlier owner of `slots`.
 
     A worker writes under the transactional id of its first slot. So the new owners of all slots,
     between them, fence every id at once, without waiting for a transaction to time out.

@@ -15,7 +15,7 @@ _FAILURES_IN_A_ROW = 3
 
 
 class Trimmer:
-    """It never waits for the broker."""
+    """Asks the broker to delete log records, without waiting for its answer."""
 
     def __init__(self, admin: AdminClient, topic: str) -> None:
         self._admin, self._topic = admin, topic

@@ -65,7 +65,7 @@ class Scores(msgspec.Struct):
     def count(
         self, name: str, actual: int, predicted: int, hits: int, served: int, spelling: Value | None
     ) -> None:
-        has_room = name in self.classes or len(self.classes) < _MOST_CLASSES
+        has_room = name in self.classes or len(self.classes) < _MOST_CLASSES * (1 + (served > 0))
         score = self.classes.setdefault(
             name if has_room else _OTHER_CLASSES,
             ClassScore(spelling=spelling if has_room else None),
@@ -102,5 +102,6 @@ class Scores(msgspec.Struct):
     def kappa(self) -> float | None:
         if (accuracy := self.accuracy) is None:
             return None
-        chance = sum(s.actual * s.predicted for s in self.classes.values()) / self.labels**2
+        named = (score for name, score in self.classes.items() if name != _OTHER_CLASSES)
+        chance = sum(score.actual * score.predicted for score in named) / self.labels**2
         return (accuracy - chance) / (1 - chance) if chance < 1 else None

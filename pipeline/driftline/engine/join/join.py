@@ -25,8 +25,8 @@ from driftline.engine.join.traffic import Traffic, count_traffic
 from driftline.engine.join.waiting import WaitingEvents
 from driftline.engine.keys import NO_ID, digests, model_numbers
 from driftline.engine.metrics import JoinReport
+from driftline.engine.payloads import Payloads, Sections, payloads_of
 from driftline.engine.plan import Plan, Raised
-from driftline.engine.records import Payloads, Records, payloads_of
 from driftline.engine.state_store import StateStore
 from driftline.events.durations import BUCKETS_MS
 from driftline.events.rows import Rows
@@ -77,7 +77,7 @@ class JoinMetadata(msgspec.Struct):
 
 
 class Join:
-    """Of the shards that share a labels topic, only the first reports on its feed."""
+    """Joins labels to one shard's events. Only the first shard reports on the labels feed."""
 
     def __init__(
         self,
@@ -142,7 +142,7 @@ class Join:
             )
             start = stop
 
-    def hold(self, plan: Plan, sections: list[Records]) -> None:
+    def hold(self, plan: Plan, sections: list[Sections]) -> None:
         """Store the plan's unsettled events, with what was predicted for them."""
         rows, numbers = self._staying
         payloads = payloads_of(rows, plan.models, sections)

@@ -287,7 +287,8 @@ def _note_match(matcher: Matcher, time: int, delay: int, was_early: bool) -> Non
         history.earlier_unmatched += history.unmatched_labels
     else:
         until = time - max(delay, 0) * was_early
-        if until - history.last_match > matcher.deadline // 100:
+        usual_silence = matcher.feed.history.usual_silence
+        if until - history.last_match > max(matcher.deadline // 100, usual_silence):
             add_gap(coverage, history.last_match, until)
     history.last_match, history.unmatched_labels = max(history.last_match, time), 0
     note_delay(coverage, delay)

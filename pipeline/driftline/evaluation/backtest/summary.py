@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from driftline.engine.metrics import LimitReport
 from driftline.evaluation.backtest.run import LearnerResult, Result
-from driftline.events.schema import MAX_FEATURES
 from driftline.events.values import as_number
 from driftline.tasks.scores import Scores
 
@@ -109,7 +109,7 @@ def notes(result: Result) -> list[str]:
         said.append(f"--json lists {counted(others, 'more column')} with such cells.")
     if (warm_up := max((one.scores.warm_up for one in result.learners.values()), default=0)) > 1:
         said.append(f"Warm-up, not scored: {warm_up:,} null predictions before the first label.")
-    said += _limit_notes(result)
+    said += LimitReport.total(result.limits).details()
     if result.join:
         said += _join_notes(result)
     elif result.learners and (unlabelled := result.events - result.labels):
@@ -124,21 +124,6 @@ def notes(result: Result) -> list[str]:
             "Name a column of categories with --label."
         )
     return said
-
-
-def _limit_notes(result: Result) -> list[str]:
-    ignored = [name for limits in result.limits for name in limits.ignored_fields]
-    dropped = [name for limits in result.limits for name in limits.dropped_names]
-    values = sum(limits.ignored_values for limits in result.limits)
-    features = sum(limits.dropped_features for limits in result.limits)
-    return [
-        f"Not learned, as too rare or beyond {MAX_FEATURES:,} features: {counted(values, 'value')} "
-        f"of fields such as {name!r}."
-        for name in ignored[:1]
-    ] + [
-        f"Dropped as rare or vanished: {counted(features, 'feature')}, such as {name!r}."
-        for name in dropped[:1]
-    ]
 
 
 def _is_fraction(name: str) -> bool:

@@ -24,7 +24,7 @@ from driftline.learners.auto.memory import (
     new_memory,
     remember,
 )
-from driftline.learners.auto.nearby import Nearby, ask_nearby, weigh_features
+from driftline.learners.auto.nearby import NeighbourVotes, ask_nearby, weigh_features
 from driftline.learners.auto.network import Network, learn_network, predict_network
 from driftline.learners.auto.quantiles import fit_is_due, fit_quantiles, update_scaler
 from driftline.learners.auto.random_forest import RandomForest, learn_forest, predict_forest
@@ -84,7 +84,7 @@ class Experts(State):
     current_forest: RandomForest
     """Like the long one, but from the examples since the last change, in case that lasts."""
     short_forest: RandomForest
-    nearby: Nearby
+    nearby: NeighbourVotes
     last_label: int
     transitions: F32x2
     """By the last label at the time of an event, the shares of the label that it then got."""

@@ -29,7 +29,7 @@ class KeptInputs(NamedTuple):
 
 
 class Inputs(State):
-    """A token stands for a category, or for a feature that is missing."""
+    """A row as the linear models and the network see it. A token is a category or a gap."""
 
     quantiles: QuantileTransform
     token_of: I16

@@ -27,7 +27,7 @@ _CHANGE = 1.3
 
 
 class ExampleMemory(State):
-    """An example's *error* is the probability that was given to the other classes."""
+    """Remembered examples. One's *error* is the probability that the other classes got."""
 
     examples: Examples
     """A ring of `recent` slots, and then the archive's ring."""

@@ -21,7 +21,7 @@ _LEAST_WEIGHT = 0.1
 """What a feature that no tree uses counts for, where the average feature has one more."""
 
 
-class Nearby(State):
+class NeighbourVotes(State):
     starts: F32 = scratch()
     closeness: F32 = scratch()
     """By bucket: its nearest slot less its number, and the overall least distance over its own."""
@@ -38,7 +38,7 @@ class Nearby(State):
 
 
 @kernel
-def ask_nearby(nearby: Nearby, memory: ExampleMemory, scaler: Scaler, x: F64) -> None:
+def ask_nearby(nearby: NeighbourVotes, memory: ExampleMemory, scaler: Scaler, x: F64) -> None:
     examples = memory.examples
     measure(examples, scaler, x)
     best, starts = nearest_in_buckets(examples, 0, LANES)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from driftline.config import Config
-from driftline.engine.metrics import EngineReport, JoinReport
+from driftline.engine.metrics import EngineReport, JoinReport, LimitReport
 from driftline.monitoring.samples import SlotReport
 
 _ENOUGH = 20
@@ -32,7 +32,7 @@ def symptoms(config: Config, reports: Sequence[SlotReport]) -> list[str]:
             f"No event has had a label in {config.events.label!r}, so nothing is learned. "
             "`driftline check` tries events.label."
         )
-    found += dict.fromkeys(note for engine in engines for note in engine.limits.notes())
+    found += [f"{note}." for note in LimitReport.total(e.limits for e in engines).notes()]
     return found + _of_the_fields(engines, events)
 
 

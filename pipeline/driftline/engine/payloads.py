@@ -18,8 +18,8 @@ FEATURES = -1
 _MODEL_WORDS = _SECTION_HEADER = 2
 
 
-class Records(State):
-    """One owner's section for each row of a plan. A row may have none."""
+class Sections(State):
+    """For each row of a plan, one section of its payload: its features, or one learner's part."""
 
     owner: int
     words: I32
@@ -36,60 +36,60 @@ class Records(State):
 
 
 class Payloads:
-    """Those of the rows of a plan that have waited, which come after its `fresh` rows."""
+    """The stored payloads of the waiting events that a plan learns, after its `fresh` rows."""
 
     def __init__(self, payloads: list[bytes], fresh: int) -> None:
         self._words, self._fresh = np.frombuffer(bytearray().join(payloads), np.int32), fresh
         self._edges = np.cumsum(np.fromiter((0, *map(len, payloads)), np.int64)) // 4
         self.models = self._words[self._edges[:-1, None] + (0, 1)].view(np.int64)[:, 0]
 
-    def records(self, owner: int) -> Records:
+    def sections(self, owner: int) -> Sections:
         starts, stops = np.zeros((2, self._fresh + len(self.models)), np.int64)
-        records = Records(owner=owner, starts=starts, stops=stops)
-        records.reserve(_find_sections(records, self._words, self._edges, self._fresh))
-        _copy_sections(records, self._words)
-        return records
+        sections = Sections(owner=owner, starts=starts, stops=stops)
+        sections.reserve(_find_sections(sections, self._words, self._edges, self._fresh))
+        _copy_sections(sections, self._words)
+        return sections
 
 
 @kernel
-def _find_sections(records: Records, words: I32, edges: I64, first_row: int) -> int:
+def _find_sections(sections: Sections, words: I32, edges: I64, first_row: int) -> int:
     size = 0
     for payload in range(len(edges) - 1):
         at, row = edges[payload] + _MODEL_WORDS, first_row + payload
         while at < edges[payload + 1]:
             start = at + _SECTION_HEADER
-            if words[at] == records.owner:
-                records.starts[row], records.stops[row] = start, start + words[at + 1]
+            if words[at] == sections.owner:
+                sections.starts[row], sections.stops[row] = start, start + words[at + 1]
                 size += words[at + 1]
             at = start + words[at + 1]
     return size
 
 
 @kernel
-def _copy_sections(records: Records, words: I32) -> None:
-    for row in range(len(records.starts)):
-        section = words[records.starts[row] : records.stops[row]]
-        copy_into(records.words[records.used :], section)
-        records.starts[row], records.stops[row] = records.used, records.used + len(section)
-        records.used += len(section)
+def _copy_sections(sections: Sections, words: I32) -> None:
+    for row in range(len(sections.starts)):
+        section = words[sections.starts[row] : sections.stops[row]]
+        copy_into(sections.words[sections.used :], section)
+        sections.starts[row], sections.stops[row] = sections.used, sections.used + len(section)
+        sections.used += len(section)
 
 
-def payloads_of(rows: I64, models: I64, sections: list[Records]) -> list[bytes]:
-    sizes = sum(records.stops[rows] - records.starts[rows] for records in sections)
-    edges = np.cumsum(np.append(0, sizes + _MODEL_WORDS + _SECTION_HEADER * len(sections)))
+def payloads_of(rows: I64, models: I64, owners: list[Sections]) -> list[bytes]:
+    sizes = sum(sections.stops[rows] - sections.starts[rows] for sections in owners)
+    edges = np.cumsum(np.append(0, sizes + _MODEL_WORDS + _SECTION_HEADER * len(owners)))
     words, ends = np.empty(edges[-1], np.int32), edges[:-1] + _MODEL_WORDS
     words[edges[:-1, None] + (0, 1)] = models[rows].view(np.int32).reshape(-1, 2)
-    for records in sections:
-        _append_sections(records, rows, words, ends)
+    for sections in owners:
+        _append_sections(sections, rows, words, ends)
     whole = words.tobytes()
     return [whole[start:stop] for start, stop in pairwise((4 * edges).tolist())]
 
 
 @kernel
-def _append_sections(records: Records, rows: I64, words: I32, ends: I64) -> None:
+def _append_sections(sections: Sections, rows: I64, words: I32, ends: I64) -> None:
     for payload in range(len(rows)):
-        section = records.words[records.starts[rows[payload]] : records.stops[rows[payload]]]
+        section = sections.words[sections.starts[rows[payload]] : sections.stops[rows[payload]]]
         at = ends[payload]
-        words[at], words[at + 1] = records.owner, len(section)
+        words[at], words[at + 1] = sections.owner, len(section)
         copy_into(words[at + _SECTION_HEADER :], section)
         ends[payload] += _SECTION_HEADER + len(section)

@@ -72,6 +72,8 @@ def main() -> None:
     # as Python would takes a third of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # Once glibc has seen a block this large freed, it stops mapping each batch's arrays afresh.
+    bytes(24 * 2**20)
     sys.unraisablehook = _end_if_interrupted
     try:
         try:

@@ -51,11 +51,27 @@ def argmax(values: Any) -> int:
 
 
 @inlined
+def argmin(values: Any) -> int:
+    best = 0
+    for i in range(1, len(values)):
+        if values[i] < values[best]:
+            best = i
+    return best
+
+
+@inlined
+def add_up(values: Any) -> float:
+    """With numba's own `sum` or `argmin`, loading a kernel takes a quarter of a second more."""
+    total = 0.0
+    for value in values:
+        total += value
+    return total
+
+
+@inlined
 def normalise(weights: F64) -> None:
     """Scale weights to sum to one. All zero becomes uniform."""
-    total = 0.0
-    for i in range(len(weights)):
-        total += weights[i]
+    total = add_up(weights)
     for i in range(len(weights)):
         weights[i] = weights[i] / total if total > 0 else 1 / len(weights)
 

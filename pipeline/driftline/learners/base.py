@@ -194,7 +194,7 @@ class Learner(Algorithm[S]):
                 if stage.classes:
                     self._run_stage(x, stage, proba[part], memos)
             for row in np.flatnonzero(ops == PREDICT).tolist() if memos.size else ():
-                memo = memos[row].tobytes() if memos[row].any() else b""
+                memo = memos[row].tobytes() if memos[row, 0] else b""
                 self._memos.keep(fingerprint(cells, part.start + row), memo)
         if len(self.schema.features) == MAX_FEATURES:
             self._warn_of_fields(cells)

@@ -31,8 +31,8 @@ class Algorithm(ABC, Generic[S]):
     - If `op & PREDICT`, it fills `proba` with one probability for each class. It does not look
       at `y`, and changes nothing that a later prediction could show before a label is learned.
     - Then, if `op & LEARN`, it learns that `x` has class `y`. `proba` stays as it is.
-    - A step that only predicts may fill `memo`. The step that learns that event's label has
-      `op & LATE`, and gets the memo back. Either may get an empty one.
+    - A step that only predicts may fill `memo`, whose first number is then not zero. The step
+      that learns its label has `op & LATE`, and gets it back. Either may get an empty one.
 
     A step that does both may share work, but must end as the two separate steps would. No
     prediction is asked for before a label has been learned. The state is passed to each method

@@ -72,5 +72,9 @@ def run_steps(
     for i in range(len(steps.rows)):
         row = steps.rows[i]
         y, op = steps.y[i], steps.ops[i]
-        memo = memos[row] if op == PREDICT or (op & LATE and memos[row].any()) else memos[row][:0]
+        memo = (
+            memos[row]
+            if op == PREDICT or (op & LATE and memos.shape[1] and memos[row, 0])
+            else memos[row][:0]
+        )
         call_step(step, state, x[row][:width], y, op, proba[row][:classes], memo)

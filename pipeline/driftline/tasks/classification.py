@@ -238,7 +238,7 @@ def _count(
     right: Flags,
 ) -> tuple[int, float, int]:
     """Gives how many labels had a prediction, their log loss, and how many of them had one."""
-    scored, log_loss, with_loss = 0, 0.0, 0
+    scored, log_loss, with_loss, product = 0, 0.0, 0, 1.0
     for label in served:
         counts[_place(known, label), _SERVED] += 1
     for i in range(len(actual)):
@@ -251,6 +251,8 @@ def _count(
             counts[_place(known, predicted[i]), _PREDICTED] += 1
             scored += 1
             if not math.isnan(likelihoods[i]):
-                log_loss -= math.log(max(likelihoods[i], _LEAST_LIKELIHOOD))
+                product *= max(likelihoods[i], _LEAST_LIKELIHOOD)
                 with_loss += 1
-    return scored, log_loss, with_loss
+                if product < 1e-250:  # a logarithm for each label would double this loop's time
+                    log_loss, product = log_loss - math.log(product), 1.0
+    return scored, log_loss - math.log(product), with_loss

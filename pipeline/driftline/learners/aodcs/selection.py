@@ -4,6 +4,7 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, I32, I64, F32x2, F32x3
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.numerics import argmin
 from driftline.kernels.state import State, scratch
 from driftline.learners.aodcs.chunk import BINS, UNBINNED, Chunk, bin_of
 from driftline.learners.parts.tables import extended
@@ -135,7 +136,7 @@ def _score_by_neighbours(evaluation: EvaluationSet, chunk: Chunk) -> None:
         slot = (chunk.seen - 1 - age) % len(chunk.labels)
         distances[age] = _rank_distance(evaluation, chunk, slot)
     for _ in range(min(_LOCAL_NEIGHBOURS, len(distances))):
-        nearest = distances.argmin()
+        nearest = argmin(distances)
         distances[nearest] = np.iinfo(np.int32).max
         right = evaluation.right[(chunk.seen - 1 - nearest) % len(evaluation.right)]
         for expert in range(len(right)):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import argmax, copy_into, mix
+from driftline.kernels.numerics import argmax, argmin, copy_into, mix
 from driftline.kernels.simd import WORD, lowest_bit
 from driftline.learners.flora.bits import ONE, shared
 from driftline.learners.flora.generalize import generalize
@@ -117,7 +117,7 @@ def _note_recall(model: FloraState, place: int) -> None:
 @inlined
 def _new_place(model: FloraState) -> int:
     """An empty place, or that of the context which has gone unused for longest."""
-    contexts, place = model.contexts, int(model.contexts.last_used.argmin())
+    contexts, place = model.contexts, int(argmin(model.contexts.last_used))
     contexts.issued += 1
     contexts.numbers[place] = contexts.issued
     return place

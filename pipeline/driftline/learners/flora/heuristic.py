@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import popcount
+from driftline.kernels.numerics import add_up, popcount
 from driftline.learners.flora.state import FloraState, WindowHeuristic
 
 DRIFT_SUSPECTED, LEARNING, STABLE, VERY_STABLE = range(4)
@@ -35,7 +35,7 @@ def recent_accuracy(heuristic: WindowHeuristic, ago: int) -> float:
 
 @inlined
 def latest_mistakes(heuristic: WindowHeuristic, periods: int) -> int:
-    return int(heuristic.mistakes[:periods].sum())
+    return int(add_up(heuristic.mistakes[:periods]))
 
 
 @kernel

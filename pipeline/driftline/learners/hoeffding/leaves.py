@@ -11,7 +11,7 @@ import numpy as np
 from driftline.events.schema import MAX_CODES
 from driftline.kernels.arrays import F64, I32, I64, F64x2, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import argmax, copy_into, normalise
+from driftline.kernels.numerics import add_up, argmax, copy_into, normalise
 from driftline.kernels.state import State, scratch
 from driftline.learners.hoeffding.categories import (
     CategoryCounts,
@@ -133,7 +133,7 @@ def open_leaf(leaves: Leaves, parent: int, split: int, examples: F64) -> int:
     leaves.categories.serials[leaf] = leaves.opened
     leaves.seen[leaf] = leaves.split_due[leaf] = 0
     leaves.best_gain[leaf] = 0.0
-    total = examples[: leaves.classes].sum()
+    total = add_up(examples[: leaves.classes])
     leaves.weight[leaf] = leaves.weight[parent] if total else _WEIGHTS[0]
     for i in range(len(_WEIGHTS)):
         leaves.hits[leaf, i] = leaves.hits[parent, i] / 2 if total else 0.0

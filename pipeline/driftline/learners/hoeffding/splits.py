@@ -7,7 +7,7 @@ import numpy as np
 from driftline.events.schema import MAX_CODES
 from driftline.kernels.arrays import F64, I32, U64, F64x2
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import copy_into
+from driftline.kernels.numerics import add_up, copy_into
 from driftline.kernels.state import State
 from driftline.learners.hoeffding.categories import NO_ENTRY, code_of, feature_of, widened
 from driftline.learners.hoeffding.leaves import Leaves
@@ -215,7 +215,7 @@ def _search_categorical(
 @kernel
 def _set_members(search: SplitSearch, leaves: Leaves, leaf: int, last_rank: int) -> None:
     """Make the smaller side the left one, so that unseen values go with the larger."""
-    categories, excess = leaves.categories, search.left.sum() - search.right.sum()
+    categories, excess = leaves.categories, add_up(search.left) - add_up(search.right)
     if excess > 0:
         for y in range(leaves.classes):
             search.left[y], search.right[y] = search.right[y], search.left[y]

@@ -7,7 +7,7 @@ import numpy as np
 from driftline.drift.adwin import ROSE, adwin_update
 from driftline.kernels.arrays import F32, F64, I64, Flags
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import copy_into
+from driftline.kernels.numerics import add_up, copy_into
 from driftline.kernels.state import State, scratch
 from driftline.learners.hoeffding.categories import move_to_children
 from driftline.learners.hoeffding.leaves import (
@@ -128,7 +128,7 @@ def _split(tree: HoeffdingState, node: int) -> None:
     open_node(structure, child + 1, left)
     nodes.child[node], nodes.feature[node], nodes.gain[node] = child, search.feature, search.gain
     nodes.threshold[node], nodes.categorical[node] = search.threshold, math.isnan(search.threshold)
-    structure.pass_share[node] = search.left.sum() / (search.left.sum() + search.right.sum())
+    structure.pass_share[node] = add_up(search.left) / (add_up(search.left) + add_up(search.right))
 
 
 @inlined
@@ -140,7 +140,7 @@ def _worth_searching(tree: HoeffdingState) -> float:
     leaves.split_due[leaf] = leaves.seen[leaf] + leaves.seen[leaf] // 4
     counts = leaves.counts[leaf][: leaves.classes]
     full = leaves.live + 2 + tree.spare > len(leaves.in_use)
-    return 0.0 if full or information(counts) < tree.log_inverse_delta else float(counts.sum())
+    return 0.0 if full or information(counts) < tree.log_inverse_delta else float(add_up(counts))
 
 
 @inlined

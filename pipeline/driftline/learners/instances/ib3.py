@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from driftline.kernels.arrays import F32, F64, I64, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import Random, below, wilson
+from driftline.kernels.numerics import Random, add_up, below, wilson
 from driftline.kernels.state import State
 from driftline.learners.base import Learner
 from driftline.learners.parts.neighbours import (
@@ -73,7 +73,7 @@ def _count_class(state: Ib3State, y: int) -> None:
     counts, limit = state.class_counts, state.frequency_limit
     floor = (1 - limit) / max(len(counts) - 1, 1)
     counts[y] += 1
-    total = counts.sum()
+    total = add_up(counts)
     for label in range(len(counts)):
         high = wilson(counts[label], total, state.accept_z)[1]
         low = wilson(counts[label], total, state.drop_z)[0]

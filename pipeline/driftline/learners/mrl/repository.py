@@ -4,7 +4,7 @@ import numpy as np
 
 from driftline.kernels.arrays import F64, I32, I64, F32x2, F32x3, F64x2, I32x2, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import copy_into
+from driftline.kernels.numerics import argmin, copy_into
 from driftline.kernels.state import State, scratch
 from driftline.learners.mrl.window import MrlWindow, grow_window, new_window, slot_at
 from driftline.learners.parts.neighbours import holds
@@ -63,7 +63,7 @@ def _entry_for(repository: Repository, number: int) -> int:
     for entry in range(len(repository.numbers)):
         if repository.numbers[entry] == number:
             return entry
-    return int(repository.left_at.argmin())
+    return int(argmin(repository.left_at))
 
 
 @inlined

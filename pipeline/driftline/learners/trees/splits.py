@@ -21,7 +21,7 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, I16, I32, I64, F32x2, Flags
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import Random, below, uniform
+from driftline.kernels.numerics import Random, add_up, below, uniform
 from driftline.kernels.simd import LANES, load, lowest_bit, smallest, splat, up_to, where_up_to
 from driftline.kernels.state import State, scratch
 
@@ -98,7 +98,7 @@ def new_split_finder(slots: int, caution: float, refinements: int, seed: int) ->
 def prefer_features(finder: SplitFinder, importance: F64) -> None:
     """Have half of the features that a node tries drawn in proportion to their importance."""
     finder.preferred.fill(-1)
-    whole, place, reached = importance.sum(), 0, uniform(finder.random)
+    whole, place, reached = add_up(importance), 0, uniform(finder.random)
     for j in range(len(importance) if whole > 0 else 0):
         reached += importance[j] / whole * _PREFERRED
         while place < min(int(reached), _PREFERRED):

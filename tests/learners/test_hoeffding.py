@@ -141,6 +141,7 @@ def test_late_fields_prune_the_tree_to_its_memory_and_keep_its_top():
     assert tree.predict_many([{"a": 0.9, "b": 0.1}, {"a": 0.1, "b": 0.9}]) == [True, False]
 
 
+@pytest.mark.filterwarnings("ignore:.*features were dropped")
 def test_a_pruned_tree_still_adapts():
     x, tree = uniform(65_000, 2), AdaptiveTree(max_megabytes=0.5, tie_threshold=0.15)
     tree.learn_many({"a": x[:60_000, 0], "b": x[:60_000, 1]}, x[:60_000, 0] > x[:60_000, 1])

@@ -1,5 +1,6 @@
 """Pipelines as a user runs them: a config file, and `driftline` processes."""
 
+import copy
 import json
 import re
 import signal
@@ -91,7 +92,7 @@ class Pipeline:
             self.document["labels"] = {"topic": self.labels}
         else:
             self.document["events"]["label"] = "label"
-        for key, value in sections.items():
+        for key, value in copy.deepcopy(sections).items():
             merged = isinstance(value, dict)
             self.document[key] = self.document.get(key, {}) | value if merged else value
         self.workers = []

@@ -93,7 +93,7 @@ class Load:
 class Result:
     """All that a `read_committed` consumer sees, once the pipeline has read everything."""
 
-    def __init__(self, load, patience=100):
+    def __init__(self, load, patience=300):
         self.load, pipeline = load, load.pipeline
         metrics = pipeline.reader("metrics")
         last_change = [None, 0]

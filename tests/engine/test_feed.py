@@ -239,3 +239,22 @@ def test_hundreds_of_wrong_clocks_in_a_row_move_no_clock():
     times = START + np.arange(5000) * 60_000
     wrong = times + 20 * DAY * ((times > times[2000]) & (times <= times[2400]))
     assert (stream_clocks(wrong, None, more_to_come=False) <= times).all()
+
+
+def test_labels_that_run_ahead_of_a_stalled_partition_leave_no_gap():
+    """Events wait ten seconds for their worker, which holds the stream's clock."""
+    events = [event(i, START + 5 * i) for i in range(8000)]
+    labels = [label(i, START + 5 * i + i * 37 % 3000, True) for i in range(0, 8000, 3)]
+    stall = range(START + 15_000, START + 25_000)
+
+    def read_at(record):
+        is_held = record["time"] in stall and not record["late"]
+        return stall.stop if is_held else record["time"]
+
+    last_fresh = [event(-1, stall.stop - 2), label(-1, stall.stop - 1, True)]
+    records = sorted(events + labels, key=read_at)
+    at = next(i for i, record in enumerate(records) if read_at(record) >= stall.stop)
+    records[at:at] = last_fresh
+    clocks = [stall.start if r["time"] in stall else r["time"] for r in records]
+    settings = config(["majority"], labels={"deadline": "3s", "default": False})
+    assert "expired" not in Run(settings).feed(records, clocks=clocks).counts

@@ -148,6 +148,7 @@ class Result:
             != (len(load.frauds), load.events - len(load.frauds), len(load.frauds - in_warm_up)),
         }
         print(f"{load.events} events, {len(load.frauds)} frauds, {scored} scored: {dict(joined)}")
+        print([(d["index"], d["summary"]) for d in self.drifts if "Labels" in d["summary"]])
         return {promise for promise, is_broken in broken.items() if is_broken}
 
     def answers(self):

@@ -328,7 +328,8 @@ def take_label(
     index = matcher.index
     entry, status = look_up(index, identity)
     if status == GONE:
-        matcher.history.unmatched_labels += time - index.counters.clock <= _CLOCK_SLACK_MS
+        slack = min(_CLOCK_SLACK_MS, matcher.deadline // 10)
+        matcher.history.unmatched_labels += time - index.counters.clock <= slack
         add(index, identity, time, EARLY, label)
     elif status == WAITING:
         attach(matcher, actions, entry, label, time, HELD)

@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
+from confluent_kafka import KafkaError
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
@@ -129,7 +130,14 @@ class Campaign:
     def expire_offsets(self):
         size, group = len(self.fleet), f"{self.pipeline.name}.workers"
         self._resize(0)
-        self._wait(lambda: not self.admin.delete_consumer_groups([group])[group].exception())
+
+        def is_deleted():
+            """A lost broker may take an answer with it, or leave a client a dead address."""
+            admin = AdminClient({"bootstrap.servers": self.pipeline.brokers, "log_level": 0})
+            failure = admin.delete_consumer_groups([group])[group].exception()
+            return not failure or failure.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND
+
+        self._wait(is_deleted)
         self._resize(size)
 
     def add_partition(self, role):

@@ -102,13 +102,15 @@ def test_without_a_default_for_a_while_events_go_unlearned_and_none_is_lost(kafk
 
 @pytest.mark.long
 @pytest.mark.timeout(3600)
-def test_nothing_is_lost_or_doubled_on_three_brokers_that_fail_too(kafka_jars, tmp_path):
+@pytest.mark.parametrize(("seed", "size"), [(0, 1), (1, 3), (2, 2)])
+def test_nothing_is_lost_or_doubled_on_three_brokers_that_fail_too(
+    kafka_jars, tmp_path, seed, size
+):
     others = ["add_partition events", "add_partition labels", "restart_broker", "lose_broker"]
-    faults = []
-    for seed, size in enumerate((1, 3, 2)):
-        faults += [f"scale {size}", *shuffled(worker_faults() + others, seed), "scale 1"]
+    faults = [f"scale {size}", *shuffled(worker_faults() + others, seed), "scale 1"]
+    faults += ["lose_cluster 60", "kill"] * (size == 1)
     with JavaCluster(3) as cluster:
-        result = live(cluster.bootstrap, tmp_path, [*faults, "lose_cluster 60", "kill"], cluster)
+        result = live(cluster.bootstrap, tmp_path, faults, cluster)
         assert result.faults() == set()
 
 

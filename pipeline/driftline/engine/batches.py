@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -58,7 +58,8 @@ class ModelBatch:
     addresses: I64x2
     steps: EncodedSteps
     x: F64
-    grown: set[Model] = field(default_factory=set)
+    grown: set[Model]
+    """Those whose size has changed, and is yet to be measured."""
 
     def model(self, step: int) -> Model:
         return self.models[self.steps.models.item(step)]
@@ -89,8 +90,10 @@ def model_groups(plan: Plan, capacity: int) -> Iterator[tuple[list[int], I64, I6
     Gives some models, their steps' positions, and for each of those its model's place in the list.
     """
     owners = plan.models[plan.steps.rows]
-    if (owners == owners[:1]).all():
-        yield from [([owners.item(0)], np.arange(len(owners)), 0 * owners)] if len(owners) else []
+    if not len(owners):
+        return
+    if (owners == owners[0]).all():
+        yield [owners.item(0)], np.arange(len(owners)), np.zeros_like(owners)
         return
     order = np.argsort(owners, kind="stable")
     is_first = np.append(True, np.diff(owners[order]) != 0)
@@ -109,17 +112,23 @@ class BatchEncoder:
         self._cursor = EncodingCursor(encoder=_ANY_ENCODER)
 
     def batches(
-        self, plan: Plan, features: Sections, models: list[Model], addresses: I64x2, *group: I64
+        self,
+        plan: Plan,
+        features: Sections,
+        models: list[Model],
+        addresses: I64x2,
+        positions: I64,
+        places: I64,
     ) -> Iterator[ModelBatch]:
         """Run each batch before taking the next: in between, a model may drop features."""
-        (positions, places), cursor = group, self._cursor
+        cursor, grown = self._cursor, set[Model]()
         rows, ops, labels = plan.steps.take(positions)
         left = EncodedSteps(
             positions, rows, ops, places, labels, *np.zeros((4, len(rows)), np.int64)
         )
         while len(left.rows):
             size = min(len(left.rows) * (len(self._cells.names) + 8), _MOST_CELLS) + MAX_FEATURES
-            batch = ModelBatch(plan, models, addresses, left, np.empty(size))
+            batch = ModelBatch(plan, models, addresses, left, np.empty(size), grown)
             request = self._add_features(batch, features)
             batch.steps, left = left.take(slice(cursor.step)), left.take(slice(cursor.step, None))
             steps = self._add_labels(batch)
@@ -133,9 +142,7 @@ class BatchEncoder:
                 kept, dropped = drop_features(model.schema.encoder)
                 model.keep_features(kept)
                 self._counts.drop(dropped)
-                batch.steps = steps.take(slice(0))
-                batch.grown.add(model)
-                yield batch
+                grown.add(model)
 
     def _add_features(self, batch: ModelBatch, features: Sections) -> int:
         cursor, cells, steps = self._cursor, self._cells, batch.steps

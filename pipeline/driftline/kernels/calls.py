@@ -1,4 +1,4 @@
-"""Calling a kernel by its address, so that one compiled loop serves every learner and task."""
+"""Calling a kernel by its address, so that one compiled loop serves every learner."""
 
 from functools import cache
 from typing import Any

@@ -8,9 +8,9 @@ import numpy as np
 
 from driftline.events.cells import Cells, cells_of, read_text
 from driftline.events.rows import Coded, Column, split_cell
+from driftline.events.values import EXACT_INTEGERS
 
 _MOST_SHAPES = 256
-_EXACT = 2**53
 
 
 class RowReader:
@@ -27,7 +27,7 @@ class RowReader:
         shape = self._shapes.get(tuple(record)) or self._add_shape(record)
         cells, places, numbers, keys, texts = shape
         for at, cell in zip(places, record.values(), strict=True):
-            if type(cell) is not float and not (type(cell) is int and -_EXACT < cell < _EXACT):
+            if type(cell) is not float and not (type(cell) is int and abs(cell) < EXACT_INTEGERS):
                 if isinstance(cell, dict):
                     return None
                 cell, text = (math.nan, cell) if type(cell) is str else split_cell(cell)

@@ -110,3 +110,16 @@ def test_a_model_that_has_learned_nothing_has_nothing_to_drop(make):
     learner = make()
     learner.keep_features(learner.state, np.zeros(0, np.int64))
     assert learner.predict_learn_many({"x": [1, 2]}, ["a", "a"]) == [None, "a"]
+
+
+@pytest.mark.filterwarnings("error:.*features were dropped")
+def test_a_warning_that_is_raised_as_an_error_leaves_a_model_that_still_works(tmp_path):
+    learner = HoeffdingTree(**EAGER)
+    rows = [{"x": x} for x in np.random.default_rng(0).random(3000).tolist()]
+    rows[0] = dict.fromkeys("abcdefghij", 1) | rows[0]
+    labels = [row["x"] > 0.5 for row in rows]
+    with pytest.raises(UserWarning, match="10 rare or vanished"):
+        learner.learn_many(rows[:2000], labels[:2000])
+    learner.save(tmp_path / "model")
+    for model in (learner, HoeffdingTree.load(tmp_path / "model")):
+        assert np.mean(np.equal(model.predict_many(rows[2000:]), labels[2000:])) > 0.9

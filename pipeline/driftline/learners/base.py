@@ -128,12 +128,12 @@ class Learner(Algorithm[S]):
 
     def _drop_features(self) -> None:
         kept, dropped = drop_features(self.schema.encoder)
+        self.keep_features(self.state, kept)
+        self._shape = len(kept), self._shape[1]
         warnings.warn(
             f"{len(dropped):,} rare or vanished features were dropped, as {dropped[0].name!r} was.",
             stacklevel=4,
         )
-        self.keep_features(self.state, kept)
-        self._shape = len(kept), self._shape[1]
 
     def _encode_one(self, x: Mapping[Any, Any]) -> tuple[F64, int]:
         if self._predicted and self._is_predicted(x):

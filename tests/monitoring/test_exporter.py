@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 from confluent_kafka.admin import AdminClient
+from msgspec.structs import replace
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -52,7 +53,7 @@ def report(slot=0, engine=None, malformed=0, at=None):
 
 def collector_of(*reports, now=0.0):
     collector = PipelineCollector("p", lambda: now)
-    collector.slots = {bytes([one.slot]): Heard(one, 0.0) for one in reports}
+    collector.update({bytes([one.slot]): Heard(one, 0.0) for one in reports})
     return collector
 
 
@@ -98,10 +99,22 @@ def test_a_stopped_pipeline_goes_stale():
 
 def test_a_silent_slot_is_counted_and_its_totals_stay():
     collector = collector_of(report(0, malformed=2), now=100)
-    collector.slots[b"1"] = Heard(report(1, malformed=3), 100 + STALE_SECONDS)
+    collector.update(collector.slots | {b"1": Heard(report(1, malformed=3), 100 + STALE_SECONDS)})
     assert scrape(collector)["silent_slots",] == 0, "its worker may only be starting"
     collector.clock = lambda: 100 + STALE_SECONDS
     assert (scrape(collector)["silent_slots",], malformed(collector)) == (1, 5)
+
+
+def test_no_slot_is_silent_between_the_first_reports_of_its_new_owners():
+    collector = PipelineCollector("p")
+
+    def silent_at(now, held):
+        collector.clock = lambda: now
+        collector.update({b"0": Heard(replace(report(0), held=held), now)})
+        return scrape(collector)["silent_slots",]
+
+    assert [silent_at(0, [0, 1]), silent_at(100, [0, 1]), silent_at(102, [0])] == [0, 0, 0]
+    assert silent_at(100 + STALE_SECONDS, [0]) == 1
 
 
 def test_the_number_of_series_is_bounded_whatever_the_data_holds():

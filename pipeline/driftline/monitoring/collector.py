@@ -29,14 +29,22 @@ class Heard(NamedTuple):
 
 
 class PipelineCollector(Collector):
-    """`slots` is replaced whole by the thread that reads the topic, and read by each scrape."""
+    """The thread that reads the topic calls `update`, and each scrape reads what it left."""
 
     def __init__(self, pipeline: str, clock: Callable[[], float] = time.time) -> None:
         self.pipeline, self.clock = pipeline, clock
         self.slots: dict[bytes, Heard] = {}
+        self._last_held: dict[int, float] = {}
         self._rules: list[Series] = []
         self._rules_stamp = (0, 0.0)
         self._up_since: float | None = None
+
+    def update(self, slots: dict[bytes, Heard]) -> None:
+        """In a rebalance a new owner's report can replace the only one that named other slots."""
+        held = self._last_held.copy()
+        for report, at in slots.values():
+            held |= {slot: max(at, held.get(slot, at)) for slot in report.held or [report.slot]}
+        self._last_held, self.slots = held, dict(slots)
 
     def collect(self) -> Iterator[Family]:
         by_metric: dict[Metric, dict[tuple[str, ...], float | Histogram]] = {}
@@ -58,7 +66,7 @@ class PipelineCollector(Collector):
         # A silent slot's totals stay in the sums: a counter that dipped would read as a reset.
         reports = sorted((one.report for one in heard), key=lambda report: report.slot)
         yield Series(Metric.WORKERS, len({report.worker for report in fresh}))
-        held = {slot for report in fresh for slot in report.held or [report.slot]}
+        held = [slot for slot, at in self._last_held.items() if now - at < STALE_SECONDS]
         # Workers that start together do not report at the same moment.
         starting = now - self._up_since < STALE_SECONDS
         yield Series(Metric.SILENT_SLOTS, 0 if starting else max(fresh[0].slots - len(held), 0))

@@ -91,7 +91,7 @@ def _read(collector: PipelineCollector, consumer: Consumer, topic: str, stop: Ev
                 now = collector.clock()
                 slots[key] = Heard(report, now if live else min(report.time, now))
         if not behind:
-            collector.slots = dict(slots)
+            collector.update(slots)
 
 
 def _report(value: bytes, topic: str) -> SlotReport | None:

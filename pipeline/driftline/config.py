@@ -76,6 +76,7 @@ class Labels(Source, frozen=True, kw_only=True):
 class Decision(Section, frozen=True, kw_only=True):
     positive: Label | None = None
     threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    flag_rate: Annotated[float, Meta(gt=0, lt=1)] | None = None
 
 
 class Worker(Section, frozen=True, kw_only=True):
@@ -261,6 +262,8 @@ def _complete(config: Config) -> Config:
         raise ConfigError(f"learners: two are called {twice[0]!r}. Give one of them a name.")
     if config.decision.threshold is not None and config.decision.positive is None:
         raise ConfigError("decision.positive is missing. Name the class that the threshold is for.")
+    if config.decision.threshold is not None and config.decision.flag_rate is not None:
+        raise ConfigError("decision.flag_rate takes the place of decision.threshold. Set only one.")
     for source in filter(None, (events, labels)):
         role = source.topic.removeprefix(f"{config.name}.")
         own = ("log", "state", "predictions", "drift", "metrics", "dead-letters")

@@ -42,6 +42,8 @@ class EncodedSteps(NamedTuple):
     starts: I64
     """Where the step's features start in the batch's `x`."""
     widths: I64
+    tokens: I64
+    """How many follow the features."""
     outputs: I64
     contexts: I64
 
@@ -124,7 +126,7 @@ class BatchEncoder:
         cursor, grown = self._cursor, set[Model]()
         rows, ops, labels = plan.steps.take(positions)
         left = EncodedSteps(
-            positions, rows, ops, places, labels, *np.zeros((4, len(rows)), np.int64)
+            positions, rows, ops, places, labels, *np.zeros((5, len(rows)), np.int64)
         )
         while len(left.rows):
             size = min(len(left.rows) * (len(self._cells.names) + 8), _MOST_CELLS) + MAX_FEATURES

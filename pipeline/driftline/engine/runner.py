@@ -18,6 +18,7 @@ from driftline.kernels.lowering import state_at
 from driftline.kernels.numerics import mix
 from driftline.kernels.state import State
 from driftline.learners.base import Learner
+from driftline.learners.contract import Growing
 from driftline.learners.steps import LATE, LEARN, PREDICT
 from driftline.tasks.base import DecisionRule, Target
 
@@ -40,7 +41,10 @@ class RunCursor(State):
     """Of its progress, among a model's addresses."""
     is_watched: bool
     progress: LearnerProgress
-    """Only its type is used."""
+    growing: Growing
+    """Of these two, only the types are used."""
+    may_grow: bool
+    takes_tokens: bool
     output: F64
     summary: F32
 
@@ -71,6 +75,8 @@ def _advance(
         output, memo = run.output[: steps.outputs[i]], kept.floats[:0]
         if progress.width != steps.widths[i] or progress.outputs != len(output):
             return _GROW
+        if run.may_grow and state_at(run.growing, own[run.column + 1]).needs_room:
+            return _GROW
         is_late, record = op & LATE, kept.floats[:0]
         if is_late:
             record = kept.floats[kept.starts[row] : kept.stops[row]]
@@ -83,7 +89,7 @@ def _advance(
         progress.events += op & PREDICT
         op &= (PREDICT if progress.labels else 0) | (LEARN | LATE if y >= 0 else 0)
         if op:
-            features = x[steps.starts[i] :][: steps.widths[i]]
+            features = x[steps.starts[i] :][: steps.widths[i] + run.takes_tokens * steps.tokens[i]]
             call_step(run.step, own[run.column + 1], features, y, op, output, memo)
         if op & PREDICT:
             decision, probability, score = target.decide(output, steps.contexts[i], rule)
@@ -116,7 +122,12 @@ class LearnerRunner:
     ) -> None:
         self.name, self.learner, self.baseline = name, learner, rule is None
         self._rule = rule or DecisionRule()
-        self._run = RunCursor(column=FIRST_LEARNER + 2 * place, is_watched=not self.baseline)
+        self._run = RunCursor(
+            column=FIRST_LEARNER + 2 * place,
+            is_watched=not self.baseline,
+            may_grow=isinstance(learner.state, Growing),
+            takes_tokens=learner.takes_tokens,
+        )
 
     def run(self, batch: ModelBatch) -> None:
         run, steps, predictions = self._run, batch.steps, batch.plan.predictions[self.name]

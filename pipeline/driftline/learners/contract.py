@@ -21,6 +21,13 @@ from driftline.storage.states import layout_digest, pack, restore
 S = TypeVar("S", bound=State)
 
 
+class Growing(State):
+    """The base of a state whose arrays grow with its examples, which a kernel cannot do."""
+
+    needs_room: bool = False
+    """Set by a step. `grow` is then called before the next one, and must clear it."""
+
+
 @dataclasses.dataclass(kw_only=True, eq=False)
 class Algorithm(ABC, Generic[S]):
     """An online classifier. A subclass is a dataclass whose fields are its parameters.
@@ -28,6 +35,7 @@ class Algorithm(ABC, Generic[S]):
     It supplies the abstract methods, and a kernel `step(state, x, y, op, proba, memo)`:
 
     - `x` has one cell for each feature: a number, a category's code, or NaN for missing.
+      With `takes_tokens`, the hashes of the event's words and list items follow, each below 2**32.
     - If `op & PREDICT`, it fills `proba` with one probability for each class. It does not look
       at `y`, and changes nothing that a later prediction could show before a label is learned.
     - Then, if `op & LEARN`, it learns that `x` has class `y`. `proba` stays as it is.
@@ -41,6 +49,7 @@ class Algorithm(ABC, Generic[S]):
 
     type_name: ClassVar[str]
     step: ClassVar[Any]
+    takes_tokens: ClassVar[bool] = False
 
     @abstractmethod
     def new_state(self) -> S:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
@@ -14,12 +15,28 @@ import pyarrow.parquet
 from driftgen.streams import Columns, as_records
 
 
+def _arrow(columns: Columns) -> Any:
+    """An empty column of objects, as in a batch without a chargeback, is taken for text."""
+    return pa.table(
+        {
+            name: pa.array(cells, pa.string() if cells.dtype == object and not len(cells) else None)
+            for name, cells in columns.items()
+        }
+    )
+
+
 def _csv(file: Any, tables: Iterator[Columns]) -> None:
     for number, table in enumerate(tables):
         if number == 0:
             file.write(f"{','.join(table)}\n".encode())
-        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-        pyarrow.csv.write_csv(pa.table(table), file, options)
+        lists = {
+            name: np.array([msgspec.json.encode(cell).decode() for cell in cells], object)
+            for name, cells in table.items()
+            if len(cells) and isinstance(cells[0], list)
+        }
+        quoting = "needed" if lists else "none"
+        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting)
+        pyarrow.csv.write_csv(_arrow(table | lists), file, options)
 
 
 def _json_lines(file: Any, tables: Iterator[Columns]) -> None:
@@ -28,9 +45,9 @@ def _json_lines(file: Any, tables: Iterator[Columns]) -> None:
 
 
 def _parquet(file: Any, tables: Iterator[Columns]) -> None:
-    first = pa.table(next(tables))
+    first = _arrow(next(tables))
     with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
-        for table in chain([first], map(pa.table, tables)):
+        for table in chain([first], map(_arrow, tables)):
             writer.write_table(table)
 
 

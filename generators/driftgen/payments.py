@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftgen.schedule import ChangePoint
-from driftgen.streams import Batch, Columns, Draws, Indices, Scenario, Stream, Truth, pick
+from driftgen.streams import Columns, Draws, Indices, Scenario, Truth, payment_ids, pick, skewed
 
 NEW_YEAR_2026_MS = 1_767_225_600_000
 COUNTRIES = {"US": 30.0, "DE": 18, "FR": 18, "GB": 14, "BR": 12, "JP": 8}
@@ -17,12 +17,6 @@ MERCHANTS = {
 }
 CHANNELS = {"web": 45.0, "store": 35, "app": 20}
 USUAL_AMOUNT, HIGH_SEASON_AMOUNT = 41, 88
-
-
-def _skewed(draws: Draws, median: Draws | float, spread: float) -> Draws:
-    """Log-logistic values: like a log-normal, but from one draw and in closed form."""
-    draws = 0.0005 + 0.999 * draws
-    return np.asarray(median * (draws / (1 - draws)) ** spread)
 
 
 class Payments(Scenario):
@@ -45,14 +39,14 @@ class Payments(Scenario):
     def fields(self, draws: Draws, rows: Indices) -> Columns:
         median = np.where(self._high_season(rows), HIGH_SEASON_AMOUNT, USUAL_AMOUNT)
         return {
-            "id": np.array([f"pay-{row}" for row in rows.tolist()], object),
+            "id": payment_ids(rows),
             "time": self.start_ms + (rows * (1000 / self.rate)).astype(np.int64),
-            "amount": np.round(_skewed(draws[0], median, 0.5), 2),
+            "amount": np.round(skewed(draws[0], median, 0.5), 2),
             "country": pick(draws[1], COUNTRIES),
             "merchant": pick(draws[2], MERCHANTS),
             "channel": pick(draws[3], CHANNELS),
             "card_age_days": (1500 * draws[4] ** 2).astype(np.int64),
-            "distance_km": np.round(_skewed(draws[5], 12, 0.7), 1),
+            "distance_km": np.round(skewed(draws[5], 12, 0.7), 1),
             "failed_attempts": (np.log1p(-draws[6]) / np.log(0.33)).astype(np.int64),
             "items": (1 + 6 * draws[7] ** 3).astype(np.int64),
         }
@@ -76,17 +70,11 @@ class Payments(Scenario):
             for number, row in enumerate(starts)
         ]
 
+    def delay_ms(self, rows: Indices, delay: int) -> Indices:
+        return np.full_like(rows, round(1000 * delay / self.rate))
+
     def _high_season(self, rows: Indices) -> Truth:
         """Seasons last two stages and turn in mid-stage, well apart from the concept's changes."""
         period = self.schedule.period
         seasons = (rows - 3 * period // 2) // (2 * period)
         return np.asarray((seasons % 2 == 0) & (self.schedule.kind != "none"))
-
-
-def split_labels(stream: Stream, batch: Batch, delay: int) -> tuple[Columns, Columns]:
-    """The payments without their labels, and the labels as reported `delay` payments later."""
-    if not isinstance(stream.scenario, Payments):
-        raise ValueError("Late labels are joined by id, and only the payments scenario has one.")
-    reported = batch.columns["time"] + round(1000 * delay / stream.scenario.rate)
-    labels = {"id": batch.columns["id"], "time": reported, batch.label_name: batch.labels}
-    return batch.columns, labels

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from driftgen.payments import split_labels
+from driftgen.labels import late_labels
 from driftgen.streams import Stream, as_records
 
 ANY_PARTITION = -1
@@ -23,6 +23,8 @@ class LateLabels(NamedTuple):
     topic: str
     delay: int
     """How many further events are sent before an event's label."""
+    chargebacks: bool = False
+    """Whether only fraud is reported."""
 
 
 class Sender:
@@ -88,7 +90,7 @@ def publish(
     `live` keeps the `time` field at the present, however the clock jumps.
     """
     sender, stop, encode = Sender(producer, rate), stop or threading.Event(), msgspec.json.encode
-    waiting: deque[bytes] = deque()
+    waiting: deque[tuple[int, bytes]] = deque()
     sent = shift_ms = 0
     for batch in stream.batches(events, sender.burst):
         if not sender.wait(len(batch), stop):
@@ -101,12 +103,16 @@ def publish(
         if late is None:
             sender.send(topic, list(map(encode, batch.records())))
         else:
-            unlabelled, labels = split_labels(stream, batch, late.delay)
-            sender.send(topic, list(map(encode, as_records(unlabelled))))
-            waiting.extend(map(encode, as_records(labels)))
-            sender.send(late.topic, [waiting.popleft() for _ in range(len(waiting) - late.delay)])
+            labels = as_records(late_labels(stream, batch, late.delay, late.chargebacks))
+            sender.send(topic, list(map(encode, as_records(batch.columns))))
+            rows = batch.rows[batch.labels] if late.chargebacks else batch.rows
+            waiting.extend(zip(rows.tolist(), map(encode, labels), strict=True))
+            due = []
+            while waiting and waiting[0][0] + late.delay < stream.position:
+                due.append(waiting.popleft()[1])
+            sender.send(late.topic, due)
         sent += len(batch)
     if late is not None:
-        sender.send(late.topic, waiting)
+        sender.send(late.topic, [label for _, label in waiting])
     sender.finish()
     return sent

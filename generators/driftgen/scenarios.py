@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from driftgen.agrawal import Agrawal
+from driftgen.card_payments import CardPayments
 from driftgen.classic import Hyperplane, Sea, Stagger
 from driftgen.payments import Payments
 from driftgen.schedule import Schedule
-from driftgen.streams import Scenario, Stream
+from driftgen.streams import BaseScenario, Stream
 
-SCENARIOS: dict[str, type[Scenario]] = {
+SCENARIOS: dict[str, type[BaseScenario]] = {
     "stagger": Stagger,
     "sea": Sea,
     "hyperplane": Hyperplane,
     "agrawal": Agrawal,
     "payments": Payments,
+    "card-payments": CardPayments,
 }
 
 

@@ -15,16 +15,20 @@ Draws = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Truth = NDArray[np.bool_]
 
+NO_LATE_LABELS = "Late labels are joined by id, and only payments and card-payments have one."
+
 
 @dataclass
 class Batch:
     columns: Columns
-    """The fields other than the label. Text is in arrays of objects."""
+    """The fields other than the label. Text and lists are in arrays of objects."""
     labels: Truth
     clean_labels: Truth
     """The labels before noise."""
     concepts: Indices
     label_name: str
+    rows: Indices
+    """Each event's position in the stream."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -43,8 +47,8 @@ def as_records(columns: Columns) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
-class Scenario(ABC):
-    """Turns uniform draws into fields, and fields into the truth under each concept."""
+class BaseScenario(ABC):
+    """Turns uniform draws into events."""
 
     label: ClassVar[str] = "label"
     drift: ClassVar[str] = "abrupt"
@@ -58,14 +62,27 @@ class Scenario(ABC):
         self.schedule = schedule
 
     @abstractmethod
-    def fields(self, draws: Draws, rows: Indices) -> Columns:
-        """`draws[j]` holds each row's draw number j."""
+    def draw(self, draws: Draws, rows: Indices, concepts: Indices) -> tuple[Columns, Truth]:
+        """Each row's fields, and its truth under its concept. `draws[j]` is each one's draw j."""
+
+    def feature_changes(self, size: int) -> list[ChangePoint]:
+        return []
+
+    def delay_ms(self, rows: Indices, delay: int) -> Indices:
+        """The time from each of `rows` until `delay` rows later."""
+        raise ValueError(NO_LATE_LABELS)
+
+
+class Scenario(BaseScenario):
+    """One whose fields do not depend on the concept, and decide the truth."""
+
+    @abstractmethod
+    def fields(self, draws: Draws, rows: Indices) -> Columns: ...
 
     @abstractmethod
     def truth(self, concept: int, columns: Columns, rows: Indices) -> Truth: ...
 
     def draw(self, draws: Draws, rows: Indices, concepts: Indices) -> tuple[Columns, Truth]:
-        """The fields of each row, and its truth under its own concept."""
         columns, truth = self.fields(draws, rows), np.zeros(len(rows), np.bool_)
         for concept in np.flatnonzero(np.bincount(concepts)).tolist():
             own = concepts == concept
@@ -74,14 +91,11 @@ class Scenario(ABC):
             np.copyto(truth[span], self.truth(concept, some, rows[span]), where=own[span])
         return columns, truth
 
-    def feature_changes(self, size: int) -> list[ChangePoint]:
-        return []
-
 
 class Stream:
     """An endless stream. A row depends on the seed and its position, never on the batch size."""
 
-    def __init__(self, scenario: Scenario, schedule: Schedule, seed: int, noise: float) -> None:
+    def __init__(self, scenario: BaseScenario, schedule: Schedule, seed: int, noise: float) -> None:
         if not 0 <= noise <= 1:
             raise ValueError(f"The noise is a probability between 0 and 1, not {noise}.")
         self.scenario, self.schedule, self.noise = scenario, schedule, noise
@@ -97,7 +111,8 @@ class Stream:
         draws = self._random.random((size, 2 + self.scenario.draws)).T
         concepts = self.schedule.concept_of(self.schedule.stages(rows, draws[0]))
         columns, clean = self.scenario.draw(draws[2:], rows, concepts)
-        return Batch(columns, clean ^ (draws[1] < self.noise), clean, concepts, self.scenario.label)
+        labels = clean ^ (draws[1] < self.noise)
+        return Batch(columns, labels, clean, concepts, self.scenario.label, rows)
 
     def batches(self, events: int | None = None, size: int = 16_384) -> Iterator[Batch]:
         """The next `events` events in batches, or batches without end."""
@@ -121,3 +136,13 @@ def pick(draws: Draws, shares: dict[str, float]) -> NDArray[Any]:
     for bound in bounds[:-1]:
         codes += draws >= bound
     return np.array(list(shares), object)[codes]
+
+
+def skewed(draws: Draws, median: Draws | float, spread: float) -> Draws:
+    """Log-logistic values: like a log-normal, but from one draw and in closed form."""
+    draws = 0.0005 + 0.999 * draws
+    return np.asarray(median * (draws / (1 - draws)) ** spread)
+
+
+def payment_ids(rows: Indices) -> NDArray[Any]:
+    return np.array([f"pay-{row}" for row in rows.tolist()], object)

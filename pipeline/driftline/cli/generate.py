@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 
 FILE_EVENTS = 100_000
 _LISTED = 10
+_WITH_ID_AND_TIME = ("payments", "card-payments")
 
 
 def generate(
-    scenario: Annotated[str, Argument(help="stagger, sea, hyperplane, agrawal or payments.")],
+    scenario: Annotated[
+        str, Argument(help="stagger, sea, hyperplane, agrawal, payments or card-payments.")
+    ],
     events: Annotated[
         int | None, Option(min=1, help="How many. By default 100,000, or no end on a topic.")
     ] = None,
@@ -46,11 +49,15 @@ def generate(
         Path | None, Option(metavar="FILE", help="Write the labels here, late.")
     ] = None,
     label_delay: Annotated[int, Option(min=0, help="How late, in events.")] = 1000,
+    chargebacks: Annotated[
+        bool, Option("--chargebacks", help="Report only fraud in the late labels.")
+    ] = False,
 ) -> None:
     """Write a synthetic stream that drifts, to a file or a topic."""
     import time
 
     from driftgen import stream
+    from driftgen.streams import NO_LATE_LABELS
 
     if (out is None) == (topic is None) or (labels_topic if out else labels_out):
         raise ConfigError(
@@ -59,10 +66,12 @@ def generate(
         )
     if width is not None and scenario != "hyperplane":
         raise ConfigError("--width is for the hyperplane. The other scenarios have fixed fields.")
-    if (labels_topic or labels_out) and scenario != "payments":
-        raise ConfigError("Late labels are joined by id, and only the payments scenario has one.")
+    if (labels_topic or labels_out) and scenario not in _WITH_ID_AND_TIME:
+        raise ConfigError(NO_LATE_LABELS)
+    if chargebacks and not (labels_topic or labels_out):
+        raise ConfigError("--chargebacks are late labels. Add --labels-topic or --labels-out.")
     options: dict[str, Any] = {} if width is None else {"width": width}
-    if timed := scenario == "payments" and rate is not None:
+    if timed := scenario in _WITH_ID_AND_TIME and rate is not None:
         options = {"rate": rate} | ({} if out else {"start_ms": time.time_ns() // 1_000_000})
     options |= {"drift": drift, "period": period, "transition": transition}
 
@@ -72,13 +81,13 @@ def generate(
     try:
         if out is not None:
             sent = events or FILE_EVENTS
-            _write(start, sent, out, labels_out, label_delay)
+            _write(start, sent, out, labels_out, label_delay, chargebacks)
         else:
             from driftgen.producer import LateLabels, publish
             from driftline.streaming.publishing import publishing
 
             assert topic is not None
-            late = LateLabels(labels_topic, label_delay) if labels_topic else None
+            late = LateLabels(labels_topic, label_delay, chargebacks) if labels_topic else None
             source, topics = start(), [topic, labels_topic] if labels_topic else [topic]
             settings = client_settings(brokers, config)
             with publishing(settings, topics, partitions) as producer, until_signalled() as stop:
@@ -94,17 +103,23 @@ def generate(
 
 
 def _write(
-    start: Callable[[], "Stream"], events: int, out: Path, labels_out: Path | None, delay: int
+    start: Callable[[], "Stream"],
+    events: int,
+    out: Path,
+    labels_out: Path | None,
+    delay: int,
+    chargebacks: bool,
 ) -> None:
     from driftgen.files import write
-    from driftgen.payments import split_labels
+    from driftgen.labels import late_labels
 
     try:
         if labels_out is None:
             write(out, (batch.table() for batch in start().batches(events)))
             return
-        for part, path in enumerate((out, labels_out)):
-            source = start()
-            write(path, (split_labels(source, b, delay)[part] for b in source.batches(events)))
+        write(out, (batch.columns for batch in start().batches(events)))
+        source = start()
+        labels = (late_labels(source, b, delay, chargebacks) for b in source.batches(events))
+        write(labels_out, labels)
     except OSError as error:
         raise InputError(f"Cannot write {error.filename or out}: {error.strerror}.") from None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftgen import stream
+from driftgen.classic import Stagger
 from driftline.events.tables import columns_of
 from driftline.kernels.arrays import F64x2, Flags, Flags2
 from driftline.learners.base import Learner
@@ -44,7 +45,7 @@ def stagger(seed: int, order: Sequence[int] = (0, 1, 2), noise: float = 0.0) -> 
     objects = np.array(list(itertools.product(*_STAGGER_VALUES.values())), object)
     columns = dict(zip(_STAGGER_VALUES, objects.T, strict=True))
     rows, schema = np.arange(len(objects)), Encoding()
-    truths = np.array([events.scenario.truth(concept, columns, rows) for concept in order])
+    truths = np.array([Stagger().truth(concept, columns, rows) for concept in order])
     tests, examples = (schema.encode(*columns_of(table)).x for table in (columns, batch.columns))
     return Trial(examples, batch.labels, tests, truths.repeat(STAGE, axis=0))
 

@@ -8,7 +8,7 @@ import time
 import traceback
 from pathlib import Path
 
-from benchmarks import interfaces, kafka, learners, streams
+from benchmarks import business, interfaces, kafka, learners, streams
 from benchmarks.bench import Bench
 from benchmarks.page import PAGE, with_section
 
@@ -18,6 +18,8 @@ SECTIONS = {
         interfaces.machine,
         learners.speed,
         learners.accuracy,
+        business.business,
+        business.text,
         interfaces.python,
         learners.shapes,
         learners.scaling,
@@ -26,10 +28,14 @@ SECTIONS = {
         interfaces.generators,
         interfaces.startup,
         kafka.kafka,
+        kafka.history,
         kafka.latency,
     )
 }
-NEED_DATA = {"speed", "accuracy", "python"}
+NEED_DATA = dict.fromkeys(("speed", "accuracy", "python"), streams.REAL) | {
+    "business": [case.name for case in business.TABULAR],
+    "text": [business.TEXT.name],
+}
 
 
 def read_arguments():
@@ -42,13 +48,17 @@ def read_arguments():
     parser.add_argument("data", type=Path, help="the folder that holds the real streams")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, metavar="SECTION")
     parser.add_argument("--quick", action="store_true", help="tiny sizes; leaves the page alone")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="a share of the rows; under 1 leaves the page alone"
+    )
     arguments = parser.parse_args()
-    files = (arguments.data / f"{name}.csv.gz" for name in streams.REAL)
-    missing = [file.name for file in files if not file.exists()]
-    if missing and (needy := NEED_DATA.intersection(arguments.only)):
+    if not 0 < arguments.scale <= 1:
+        parser.error("--scale is a share of the rows: over 0, and at most 1.")
+    files = (f"{name}.csv.gz" for section in arguments.only for name in NEED_DATA.get(section, ()))
+    if missing := [name for name in dict.fromkeys(files) if not (arguments.data / name).exists()]:
         parser.error(
             f"{arguments.data} lacks {', '.join(missing)}. "
-            f"Without them, use --only with any section but {', '.join(sorted(needy))}."
+            f"Without real streams, use --only with any section but {', '.join(NEED_DATA)}."
         )
     return arguments
 
@@ -57,7 +67,7 @@ def main():
     arguments, failed = read_arguments(), []
     with contextlib.ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="driftline-bench-")))
-        bench = Bench(arguments.data, folder, arguments.quick, cleanup)
+        bench = Bench(arguments.data, folder, arguments.quick, cleanup, arguments.scale)
         for name in dict.fromkeys(arguments.only):
             start = time.monotonic()
             try:
@@ -67,7 +77,7 @@ def main():
                 failed.append(name)
                 continue
             print(f"## {name} ({time.monotonic() - start:.0f} s)\n\n{content}\n", flush=True)
-            if not arguments.quick:
+            if not arguments.quick and arguments.scale == 1:
                 PAGE.write_text(with_section(PAGE.read_text(), name, content))
     if failed:
         sys.exit(f"These sections failed, and keep their old tables: {', '.join(failed)}.")

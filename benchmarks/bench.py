@@ -11,14 +11,16 @@ RIVER_TREE = "River adaptive tree"
 
 
 class Bench:
-    def __init__(self, data, folder, quick, cleanup):
+    def __init__(self, data, folder, quick, cleanup, scale=1):
         self.data, self.folder, self.quick, self.cleanup = data, folder, quick, cleanup
-        self.repeats = 1 if quick else 5
+        self.scale, self.repeats = scale, 1 if quick or scale < 1 else 5
         self._runs = {}
 
     def rows(self, full):
         """A quick run only shows that the benchmarks work."""
-        return min(max(full // 100, 300), 20_000) if self.quick else full
+        if self.quick:
+            return min(max(full // 100, 300), 20_000)
+        return min(max(int(full * self.scale), 300), full)
 
     @cached_property
     def real(self):

@@ -14,10 +14,12 @@ import numpy as np
 import psutil
 from confluent_kafka import Producer
 
+import driftgen
 from benchmarks import streams
 from benchmarks.interfaces import DRIFTLINE
 from benchmarks.page import rate, table, times, verdict
 from benchmarks.peers.environment import ROOT, command
+from driftgen.streams import as_records
 from tests.kafka.broker import broker
 from tests.kafka.topics import Reader, create_topic, publish, unique
 from tests.records.producers import serialized
@@ -37,14 +39,15 @@ class Contestant:
         self.source = create_topic(brokers, f"{self.name}-events")
         self.sink = f"{self.name}.predictions"
 
-    def worker(self, learners, registry=None):
-        events = {"topic": self.source, "id": "id", "label": "label"}
+    def worker(self, learners, registry=None, events=(), **sections):
+        events = {"topic": self.source, "id": "id", "label": "label", **dict(events)}
         document = {
             "name": self.name,
             "kafka": {"bootstrap.servers": self.brokers},
             "events": events | ({"format": "avro"} if registry else {}),
             "worker": {"state_dir": str(self.folder / self.name)},
             "learners": [{"type": name} for name in learners],
+            **sections,
         }
         config = self.folder / f"{self.name}.toml"
         config.write_text(
@@ -52,10 +55,12 @@ class Contestant:
         )
         return [*DRIFTLINE, "run", config]
 
-    def quix(self, nominal):
+    def quix(self, nominal, **history):
         topics = {"source": self.source, "sink": create_topic(self.brokers, self.sink)}
         folder = self.folder / self.name
-        return command("with_quix", brokers=self.brokers, nominal=nominal, folder=folder, **topics)
+        return command(
+            "with_quix", brokers=self.brokers, nominal=nominal, folder=folder, **topics, **history
+        )
 
     def bare_loop(self):
         topics = self.source, create_topic(self.brokers, self.sink)
@@ -108,6 +113,12 @@ def _events(size):
     return stream, [{"id": str(i)} | row for i, row in enumerate(stream.table.to_pylist())]
 
 
+def _backlog_rate(contestant, program, records, size):
+    with contestant.running(program, records[:WARM_UP]):
+        starts = range(WARM_UP, len(records), size)
+        return median(contestant.drain(records[start : start + size]) for start in starts)
+
+
 def kafka(bench):
     """Events a CPU-second of the whole worker."""
     size, rounds = bench.rows(150_000), min(bench.repeats, 3)
@@ -116,9 +127,7 @@ def kafka(bench):
 
     def measure(program, *arguments, records=as_json):
         contestant = Contestant(brokers, bench.folder)
-        with contestant.running(program(contestant, *arguments), records[:WARM_UP]):
-            starts = range(WARM_UP, len(records), size)
-            return median(contestant.drain(records[start : start + size]) for start in starts)
+        return _backlog_rate(contestant, program(contestant, *arguments), records, size)
 
     with broker() as brokers, StandInRegistry() as registry:
         for _ in range(2):  # a cold broker's compiler threads slow whoever comes first
@@ -141,12 +150,51 @@ def kafka(bench):
         ("`flora4`, `mrl` and `aodcs`", three, with_river, quix, 10),
         ("`adaptive-tree`, from Avro", avro, "the same from JSON", tree, 0.5),
     ]
+    return [_match_table(matches)]
+
+
+def history(bench):
+    """The worker with entity history, beside Quix Streams keeping the same in its state."""
+    size, rounds = bench.rows(100_000), min(bench.repeats, 3)
+    batch = driftgen.stream("card-payments", seed=1).take(WARM_UP + rounds * size)
+    records = list(map(msgspec.json.encode, as_records(batch.columns | {"label": batch.labels})))
+    entities, wordy = ["card_id", "merchant_id"], ["descriptor", "items"]
+
+    def measure(program, *arguments, **settings):
+        contestant = Contestant(brokers, bench.folder)
+        return _backlog_rate(contestant, program(contestant, *arguments, **settings), records, size)
+
+    def worker(exclude, **features):
+        events, features = {"time": "time", "exclude": exclude}, {"entities": entities, **features}
+        return measure(Contestant.worker, ["auto"], events=events, features=features)
+
+    with broker() as brokers:
+        worker(wordy)  # for the cold broker
+        same = worker(wordy)
+        everything = worker([], calendar=True, text=["descriptor"], lists=["items"])
+        quix = measure(Contestant.quix, ["category", "channel"], entities=entities, exclude=wordy)
+    peer = "Quix Streams with that history and River's adaptive tree"
+    matches = [
+        ("`auto` and two entities", same, peer, quix, 10),
+        ("Also the calendar, the text and the list", everything, "the same", quix, None),
+    ]
+    return [_match_table(matches)]
+
+
+def _match_table(matches):
     rows = [
-        [who, rate(a), peer, rate(b), times(a / b), verdict(f"{least}x", a / b >= least)]
+        [
+            who,
+            rate(a),
+            peer,
+            rate(b),
+            times(a / b),
+            verdict(f"{least}x", a / b >= least) if least else "",
+        ]
         for who, a, peer, b, least in matches
     ]
     header = ["Worker with", "Events a CPU-second", "Beside", "Its rate", "Ratio", "Target"]
-    return [table(header, rows)]
+    return table(header, rows)
 
 
 def _send_steadily(contestant, records, sent):

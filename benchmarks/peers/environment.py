@@ -1,4 +1,4 @@
-"""River and Quix Streams, in an environment of their own: Quix pins an older Kafka client."""
+"""The Python peers, in an environment of their own: Quix Streams pins an older Kafka client."""
 
 import json
 import subprocess

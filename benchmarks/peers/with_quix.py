@@ -5,10 +5,11 @@ import sys
 
 from quixstreams import Application
 
+from benchmarks.peers.quix_history import History
 from benchmarks.peers.with_river import adaptive_tree
 
 
-def main(brokers, source, sink, nominal, folder):
+def main(brokers, source, sink, nominal, folder, entities=(), exclude=()):
     app = Application(
         broker_address=brokers,
         consumer_group=sink,
@@ -18,7 +19,7 @@ def main(brokers, source, sink, nominal, folder):
         state_dir=folder,
         loglevel="WARNING",
     )
-    model = adaptive_tree(nominal)
+    model, history = adaptive_tree(nominal), History(entities)
 
     def predict_and_learn(event):
         event_id, label = event.pop("id"), event.pop("label")
@@ -27,7 +28,15 @@ def main(brokers, source, sink, nominal, folder):
         model.learn_one(event, label)
         return {"id": event_id, "prediction": best, "probability": shares.get(best)}
 
-    app.dataframe(app.topic(source)).apply(predict_and_learn).to_topic(app.topic(sink))
+    def with_history(event, state):
+        for name in exclude:
+            del event[name]
+        history.add_features(event, event["label"], state)
+        return predict_and_learn(event)
+
+    answer = with_history if entities else predict_and_learn
+    events = app.dataframe(app.topic(source))
+    events.apply(answer, stateful=bool(entities)).to_topic(app.topic(sink))
     app.run()
 
 

@@ -9,7 +9,7 @@ _SPANS = np.array(SPAN_SECONDS, np.float64)
 
 
 @numba.njit
-def entity_history(entities, seconds, amounts, labels, delay):
+def entity_history(entities, seconds, amounts, labels, delay, prior):
     """For each row: its entity's counts, label rates, gap, and the amount over its usual.
 
     `entities` are codes from 0. Row i sees the rows before it, and the labels of those before
@@ -20,9 +20,8 @@ def entity_history(entities, seconds, amounts, labels, delay):
     spent, paid, learned_at = np.zeros((3, size))
     seen_at = np.full(size, np.nan)
     out = np.full((len(entities), 2 * spans + 2), np.nan, np.float32)
-    all_known = all_positive = 0.0
     for row, entity in enumerate(entities):
-        now, prior = seconds[row], all_positive / max(all_known, 1.0)
+        now = seconds[row]
         gap = now - seen_at[entity]
         for span in range(spans):
             kept = 0.0 if np.isnan(gap) else np.exp(-gap / _SPANS[span])
@@ -35,8 +34,6 @@ def entity_history(entities, seconds, amounts, labels, delay):
         out[row, -2], seen_at[entity] = gap, now
         if spent[entity] > 0:
             out[row, -1] = amounts[row] * paid[entity] / spent[entity]
-        spent[entity] *= kept  # the longest span's
-        paid[entity] *= kept
         if not np.isnan(amounts[row]):
             spent[entity] += amounts[row]
             paid[entity] += 1
@@ -48,6 +45,4 @@ def entity_history(entities, seconds, amounts, labels, delay):
                 known[owner, span] = known[owner, span] * fresh + 1
                 positive[owner, span] = positive[owner, span] * fresh + label
             learned_at[owner] = now
-            all_known += 1
-            all_positive += label
     return out

@@ -32,6 +32,8 @@ def features(frame, labels, entities, amount, delay):
     times = pd.to_datetime(frame.pop("time"), utc=True)
     seconds = (times - times.iloc[0]).dt.total_seconds().to_numpy(np.float64, copy=True)
     amounts = frame[amount].to_numpy(np.float64, copy=True) if amount else seconds * np.nan
+    # What is known at the first fit. A running rate would let the trees read the date from it.
+    prior = labels[: len(labels) // 2 - delay].mean()
     columns, categorical, histories = [], [], []
     for name, cells in frame.items():
         if pd.api.types.is_numeric_dtype(cells):
@@ -39,7 +41,7 @@ def features(frame, labels, entities, amount, delay):
             continue
         codes, values = pd.factorize(cells, use_na_sentinel=False)
         if name in entities:
-            history = entity_history(codes, seconds, amounts, labels, delay)
+            history = entity_history(codes, seconds, amounts, labels, delay, prior)
             histories.append(history if amount else history[:, :-1])
         if len(values) <= MOST_CATEGORIES:
             categorical.append(len(columns))
@@ -60,7 +62,7 @@ def scores(path, entities, amount, delay):
 
 
 def main(out, **arguments):
-    entity_history(np.zeros(1, np.intp), *np.zeros((3, 1)), 0)  # compiled before the clock starts
+    entity_history(np.zeros(1, np.intp), *np.zeros((3, 1)), 0, 0.0)  # compiled off the clock
     start = time.process_time()
     second_half = scores(**arguments)
     print(time.process_time() - start)

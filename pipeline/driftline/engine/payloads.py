@@ -74,14 +74,14 @@ def _copy_sections(sections: Sections, words: I32) -> None:
         sections.used += len(section)
 
 
-def payloads_of(rows: I64, models: I64, owners: list[Sections]) -> list[bytes]:
+def payloads_of(rows: I64, models: I64, owners: list[Sections]) -> list[bytearray]:
     sizes = sum(sections.stops[rows] - sections.starts[rows] for sections in owners)
     edges = np.cumsum(np.append(0, sizes + _MODEL_WORDS + _SECTION_HEADER * len(owners)))
     words, ends = np.empty(edges[-1], np.int32), edges[:-1] + _MODEL_WORDS
     words[edges[:-1, None] + (0, 1)] = models[rows].view(np.int32).reshape(-1, 2)
     for sections in owners:
         _append_sections(sections, rows, words, ends)
-    whole = words.tobytes()
+    whole = bytearray(words.data)  # sqlite3 looks for an adapter for each `bytes`
     return [whole[start:stop] for start, stop in pairwise((4 * edges).tolist())]
 
 

@@ -3,7 +3,10 @@
 import sqlite3
 import tempfile
 import weakref
-from collections.abc import Iterable
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -16,12 +19,19 @@ _SETUP = """
     CREATE TABLE waiting (number INTEGER PRIMARY KEY, payload BLOB);
 """
 _LISTED = "FROM waiting WHERE number IN (SELECT value FROM json_each(?))"
+_ROWS_PER_INSERT = 256
+"""A statement for each row takes twice as long."""
+_GROUP = 4096
+"""So many consecutive numbers are deleted from together."""
 
 
 class StateStore:
     """Parts and payloads in SQLite. The file is unlinked at once: every restore reads Kafka."""
 
     def __init__(self, folder: Path | None = None) -> None:
+        self._stored: Counter[int] = Counter()
+        self._dropped: dict[int, array[int]] = defaultdict(lambda: array("q"))
+        """By group, how many payloads the table has, and which of them are no longer needed."""
         if folder is None:
             self._open("")
             return
@@ -50,10 +60,14 @@ class StateStore:
         query = "SELECT name FROM blobs WHERE name >= ?1 AND name < ?1 || char(1114111)"
         return [name for (name,) in self._database.execute(query, [prefix])]
 
-    def keep_waiting(self, numbers: Iterable[int], payloads: Iterable[bytes]) -> None:
+    def keep_waiting(self, numbers: list[int], payloads: Sequence[bytes | bytearray]) -> None:
+        self._stored.update([number // _GROUP for number in numbers])
+        cells = list(chain.from_iterable(zip(numbers, payloads, strict=True)))
         with self._database as database:
-            rows = zip(numbers, payloads, strict=True)
-            database.executemany("INSERT INTO waiting VALUES (?, ?)", rows)
+            for start in range(0, len(cells), 2 * _ROWS_PER_INSERT):
+                part = cells[start : start + 2 * _ROWS_PER_INSERT]
+                rows = ", ".join(["(?, ?)"] * (len(part) // 2))
+                database.execute(f"INSERT INTO waiting VALUES {rows}", part)
 
     def read_waiting(self, numbers: list[int]) -> list[bytes]:
         """The payloads, in ascending order of number."""
@@ -61,8 +75,17 @@ class StateStore:
         return [payload for (payload,) in self._database.execute(query, [_json(numbers)])]
 
     def drop_waiting(self, numbers: list[int]) -> None:
+        """Deleting one payload rewrites a page, so they stay until half of their group can go."""
+        for number in numbers:
+            self._dropped[number // _GROUP].append(number)
+        due: list[int] = []
+        for group in {number // _GROUP for number in numbers}:
+            if 2 * len(dropped := self._dropped[group]) >= self._stored[group]:
+                due += self._dropped.pop(group)
+                if left := self._stored.pop(group, 0) - len(dropped):
+                    self._stored[group] = left
         with self._database as database:
-            database.execute(f"DELETE {_LISTED}", [_json(numbers)])
+            database.execute(f"DELETE {_LISTED}", [_json(due)])
 
 
 def _json(numbers: list[int]) -> str:

@@ -50,10 +50,9 @@ class TextField(Field):
         return self.coded(array).cells()
 
     def _texts(self, array: pa.Array) -> Coded:
-        texts = dictionary(pc.utf8_trim_whitespace(array))
-        if self._missing.isdisjoint(map(str.lower, texts.values)):
-            return texts
-        return _recode(texts, [None if t.lower() in self._missing else t for t in texts.values])
+        texts = dictionary(array)
+        values = [None if t.lower() in self._missing else t for t in map(str.strip, texts.values)]
+        return texts if values == texts.values else _recode(texts, values)
 
     def _json_value(self, text: str) -> Value | None:
         return _BOOLEANS.get(text.lower(), text)

@@ -93,10 +93,12 @@ class CsvFile(ColumnarFile):
         if separator == " ":
             chunk = "".join(map(single_spaced, io.StringIO(chunk)))
         # Arrow cannot skip a space before a quote, or read on for the rest of a quoted cell.
-        needs_python = '"' in chunk and (chunk.count('"') % 2 or f'{separator} "' in chunk)
+        has_quotes = '"' in chunk  # one character is far quicker to find than three
+        is_spaced = has_quotes and " " in chunk and f'{separator} "' in chunk
+        needs_python = is_spaced or (has_quotes and _count(chunk, '"') % 2)
         if needs_python or (columns := split_regular(chunk, width, separator)) is None:
             return as_columns(list(self._irregular_rows(chunk)), width)
-        self._line += chunk.count("\n")
+        self._line += _count(chunk, "\n")
         return columns
 
     def _irregular_rows(self, chunk: str) -> Iterator[list[str]]:
@@ -146,6 +148,11 @@ class CsvFile(ColumnarFile):
         kept = np.packbits(~dropped, bitorder="little")
         mask = pa.Array.from_buffers(pa.bool_(), len(dropped), [None, pa.py_buffer(kept)])
         return [column.filter(mask) for column in columns]
+
+
+def _count(chunk: str, character: str) -> int:
+    """Of an ASCII character. `str.count` takes several times as long."""
+    return int(np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == ord(character)))
 
 
 def _blank_rows(columns: list[pa.Array]) -> NDArray[np.bool_]:

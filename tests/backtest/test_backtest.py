@@ -211,3 +211,12 @@ def test_a_usual_mistake_gets_its_cause_and_fix(tmp_path, monkeypatch, options, 
     with pytest.raises(DriftlineError, match=message):
         backtest(*options.split(), "--learner", "majority")
     assert data.read_text() == content
+
+
+def test_one_key_with_too_many_classes_is_noted_and_the_others_go_on(tmp_path):
+    rows = "".join(f"junk,1,v{n}\ngood,{n % 2},{n % 2}\n" for n in range(1100))
+    data = save(tmp_path, f"shop,x,label\n{rows}")
+    config = save(tmp_path, '[events]\nkey = "shop"', "key.toml")
+    shown = driftline("backtest", data, "--config", config, "--learner", "no-change")
+    assert shown.exit_code == 0
+    assert "1,024 classes count as errors, unlearned: 76." in " ".join(shown.output.split())

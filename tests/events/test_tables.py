@@ -3,6 +3,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from driftline.errors import InputError
 from driftline.events.rows import as_label
 from driftline.events.tables import columns_of
 
@@ -43,6 +44,13 @@ def test_a_pandas_frame_keeps_its_durations_codes_and_gaps():
     for table in frame, arrow, frame.to_dict("records"), frame.astype({"sim": "category"}):
         assert cells(table) == {name: [cell, None] for name, cell in first.items()}
     assert as_label(pd.NA) is as_label(pd.NaT) is None
+
+
+def test_columns_of_one_name_are_refused_by_that_name():
+    frame = pytest.importorskip("pandas").DataFrame([[1, 2, 3]], columns=["7", "x", "7"])
+    for table in frame, {7: [1], "7": [2]}:
+        with pytest.raises(InputError, match="Several columns are named '7'"):
+            columns_of(table)
 
 
 def test_a_polars_frame_keeps_its_durations_codes_and_gaps():

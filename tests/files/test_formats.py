@@ -58,6 +58,26 @@ def test_parquet_types_read_as_they_would_in_json(tmp_path):
     assert read(path) == replayed(path) == [first, {"y": None}]
 
 
+@pytest.mark.parametrize("name", ["data.parquet", "000000_0"])
+def test_parquet_columns_of_one_name_are_all_read(tmp_path, name):
+    table = pa.table([[{"b": 1}], [2], [3], ["yes"]], names=["a", "a.b", "a.b", "label"])
+    pyarrow.parquet.write_table(table, path := tmp_path / name)
+    assert read(path) == replayed(path) == [{"a.b": 1, "a.b (2)": 2, "a.b (3)": 3, "y": "yes"}]
+
+
+def test_a_named_pandas_index_is_not_taken_for_the_label(tmp_path):
+    frame = pytest.importorskip("pandas").DataFrame({"shop": ["a"], "x": [1], "fraud": [True]})
+    frame.set_index("shop").to_parquet(tmp_path / "data.parquet")
+    for path in tmp_path, tmp_path / "data.parquet":
+        assert read(path) == [{"shop": "a", "x": 1, "y": True}]
+
+
+def test_a_parquet_file_without_columns_is_refused(tmp_path):
+    pyarrow.parquet.write_table(pa.table({}), path := tmp_path / "data.parquet")
+    with pytest.raises(InputError, match="has no columns"):
+        read(path)
+
+
 def test_a_folder_of_parquet_parts_is_read_in_the_order_of_their_numbers(tmp_path):
     with pytest.raises(InputError, match="no Parquet file"):
         read(tmp_path)

@@ -1,5 +1,6 @@
 """The tables that Python callers hold, as columns."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,8 @@ def columns_of(table: Any) -> tuple[dict[str, Column], int]:
         return {str(j): _column(table[:, j]) for j in range(table.shape[1])}, len(table)
     if isinstance(table, Mapping) or hasattr(table, "columns"):
         names = list(table) if isinstance(table, Mapping) else table.columns
+        if repeated := [name for name, n in Counter(map(str, names)).items() if n > 1]:
+            raise InputError(f"Several columns are named {repeated[0]!r}. Rename or drop one.")
         if len(lengths := {len(table[name]) for name in names} or {len(table)}) > 1:
             raise InputError(f"The columns differ in length: {sorted(lengths)}.")
         return {str(name): _column(table[name]) for name in names}, lengths.pop()

@@ -29,7 +29,6 @@ class ArffFile(ColumnarFile):
         self._line = 0
         self._omitted: list[str] = []
         """What a sparse row means by leaving each attribute out."""
-        self.fields = {}
         for line in map(str.strip, iter(self._file.line, "")):
             self._line += 1
             if line.lower().startswith("@data") and self.fields:

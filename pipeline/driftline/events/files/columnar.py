@@ -13,6 +13,7 @@ from driftline.config import Events, Labels
 from driftline.errors import InputError
 from driftline.events.fields import Selection
 from driftline.events.files.base import DataFile
+from driftline.events.files.source import FileSource
 from driftline.events.rows import Coded, Column, Rows, may_be_rounded
 from driftline.events.schema import MAX_FEATURES
 from driftline.events.times import NO_TIME, parse_times
@@ -64,7 +65,17 @@ class Field:
 
 
 class ColumnarFile(DataFile):
-    fields: dict[str, Field]
+    def __init__(self, file: FileSource) -> None:
+        super().__init__(file)
+        self.names = []
+        self.fields: dict[str, Field] = {}
+        self._positions: dict[str, int] = {}
+
+    def _add_field(self, name: str, position: int, field: Field) -> None:
+        """A name that comes again gets its column's number."""
+        name = f"{name} ({position + 1})" if name in self.fields else name
+        self.names.append(name)
+        self.fields[name], self._positions[name] = field, position
 
     @abstractmethod
     def blocks(self) -> Iterator[Block]:

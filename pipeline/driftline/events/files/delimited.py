@@ -61,18 +61,10 @@ class CsvFile(ColumnarFile):
         if layout.has_units:
             self.skipped["units below the header"] += 1
         self._totals = _TOTALS - {cells[0] for cells in layout.sample[:-1]}
-        self._positions: dict[str, int] = {}
-        self.fields = {}
         decimal = file.options.decimal or find_decimal(layout)
-        for position, (written, *cells) in enumerate(
-            zip(layout.header, *layout.sample, strict=True)
-        ):
+        for at, (written, *cells) in enumerate(zip(layout.header, *layout.sample, strict=True)):
             if written or any(cells):
-                name = written or f"column {position + 1}"
-                name = f"{name} ({position + 1})" if name in self.fields else name
-                self._positions[name] = position
-                self.fields[name] = choose_field(cells, decimal)
-        self.names = list(self.fields)
+                self._add_field(written or f"column {at + 1}", at, choose_field(cells, decimal))
         if any(layout.header):
             unnamed = len(list(takewhile(_NO_NAME.fullmatch, layout.header)))
             self.index_columns = [name for name, at in self._positions.items() if at < unnamed]

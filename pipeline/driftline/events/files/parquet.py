@@ -28,15 +28,19 @@ class ParquetFile(ColumnarFile):
         super().__init__(file)
         try:
             schema = self._open_folder() if file.stream is None else self._open_file(file.stream)
-        except (pa.ArrowException, OSError, EOFError) as error:
+            index = (schema.pandas_metadata or {}).get("index_columns", ())
+        except (pa.ArrowException, OSError, EOFError, ValueError) as error:
             raise self._unreadable(error) from None
-        self.fields = {}
-        for name, array in _leaves((field.name, pa.nulls(0, field.type)) for field in schema):
+        leaves = enumerate(_leaves((field.name, pa.nulls(0, field.type)) for field in schema))
+        # pandas stores its index last, where it would be taken for the label.
+        for position, (name, array) in sorted(leaves, key=lambda leaf: leaf[1][0] not in index):
             if name.startswith("__index_level_"):
                 self.assumptions.append(f"Left out {name!r}, which is a pandas index.")
             else:
-                self.fields[name] = NumberField() if pa.types.is_decimal(array.type) else Field()
-        self.names = list(self.fields)
+                field = NumberField() if pa.types.is_decimal(array.type) else Field()
+                self._add_field(name, position, field)
+        if not self.names:
+            raise InputError(f"{self.path} has no columns.")
         self._read = 0
 
     def _open_file(self, stream: Any) -> pa.Schema:
@@ -61,7 +65,7 @@ class ParquetFile(ColumnarFile):
         self._batches = lambda size: chain.from_iterable(
             part.to_batches(schema, batch_size=size, use_threads=False) for part in parts
         )
-        return schema
+        return schema.with_metadata(stored.metadata or {})
 
     @property
     def progress(self) -> float:
@@ -71,9 +75,9 @@ class ParquetFile(ColumnarFile):
         try:
             for batch in self._batches(max(BLOCK_CELLS // max(len(self.names), 1), 256)):
                 self._read += len(batch)
-                arrays = _leaves(zip(batch.schema.names, batch.columns, strict=True))
+                leaves = list(_leaves(zip(batch.schema.names, batch.columns, strict=True)))
                 if len(batch):
-                    yield {name: _as_in_json(array) for name, array in arrays}
+                    yield {name: _as_in_json(leaves[at][1]) for name, at in self._positions.items()}
         except (pa.ArrowException, OSError) as error:
             raise self._unreadable(error) from None
 

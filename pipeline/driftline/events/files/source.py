@@ -68,6 +68,8 @@ class FileSource:
         start = self._file.peek(16)
         if start.startswith(b"PK\3\4") and self.name.endswith(".zip"):
             self.stream = stack.enter_context(self._only_member())
+        if start.startswith(b"PAR1\x15"):  # Hive and Athena give their parts no ending
+            self.name += ".parquet"
         for signature, decompress in _DECOMPRESSORS.items():
             if re.match(signature, start):
                 self.stream = stack.enter_context(decompress(self._file))

@@ -3,8 +3,10 @@
 import os
 import re
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
+from zoneinfo import available_timezones
 
 import msgspec
 from msgspec import Meta
@@ -21,9 +23,23 @@ Label = bool | int | float | str
 ClientSettings = dict[str, str | int | float | bool]
 Format = Literal["json", "avro", "protobuf", "json-schema"]
 Envelope = Literal["auto", "none", "debezium", "connect"]
+Aggregate = Literal["count", "sum", "mean", "min", "max", "distinct", "last"]
+AGGREGATES: tuple[Aggregate, ...] = get_args(Aggregate)
+MOST_NAMES = 16
+Names = Annotated[list[Name], Meta(max_length=MOST_NAMES)]
 
 _UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+def duration_ms(text: str, setting: str) -> int:
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|d|w)", text.strip())
+    if not match:
+        raise ConfigError(
+            f"{setting}: {text!r} is not a duration. "
+            'Write a number and one of ms, s, m, h, d or w, such as "30d".'
+        )
+    return min(round(float(match[1]) * _UNITS[match[2]]), 2**50)
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,6 +64,12 @@ class Events(Source, frozen=True, kw_only=True):
     types: dict[str, Literal["numeric", "categorical"]] = {}
 
 
+class EventsInput(Events, frozen=True, kw_only=True):
+    """What is read of each event: its features, and the fields that others are derived from."""
+
+    sources: list[str] = []
+
+
 class Labels(Source, frozen=True, kw_only=True):
     """Once parsed, `id` and `key` are filled in from `[events]` where they were left out."""
 
@@ -59,18 +81,43 @@ class Labels(Source, frozen=True, kw_only=True):
 
     @property
     def deadline_ms(self) -> int:
-        match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|d|w)", self.deadline.strip())
-        if not match:
-            raise ConfigError(
-                f"labels.deadline: {self.deadline!r} is not a duration. "
-                'Write a number and one of ms, s, m, h, d or w, such as "30d".'
-            )
-        return min(round(float(match[1]) * _UNITS[match[2]]), 2**50)
+        return duration_ms(self.deadline, "labels.deadline")
 
     @property
     def at_maturity(self) -> bool:
         """With a default class, reported labels would otherwise be learned long before the rest."""
         return self.release == "maturity" or (self.release is None and self.default is not None)
+
+
+class Window(Section, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(min_length=1, max_length=200)]
+    by: Name
+    aggregate: Aggregate
+    of: Name | None = None
+    over: str
+
+    @property
+    def over_ms(self) -> int:
+        return duration_ms(self.over, "features.windows.over")
+
+
+class Features(Section, frozen=True, kw_only=True):
+    calendar: bool = False
+    timezone: str = "UTC"
+    dates: Names = []
+    entities: Names = []
+    amounts: Annotated[list[Name], Meta(max_length=2)] | None = None
+    text: Names = []
+    lists: Names = []
+    windows: Annotated[list[Window], Meta(max_length=64)] = []
+    max_entities: Annotated[int, Meta(ge=16, le=10**9)] = 10_000_000
+
+    @property
+    def sources(self) -> list[str]:
+        """The fields that it names."""
+        windowed = [name for window in self.windows for name in (window.by, window.of) if name]
+        named = self.dates, self.entities, self.amounts or [], self.text, self.lists, windowed
+        return list(dict.fromkeys(name for names in named for name in names))
 
 
 class Decision(Section, frozen=True, kw_only=True):
@@ -109,6 +156,7 @@ class Config(Section, frozen=True, kw_only=True):
     registry: ClientSettings = {}
     events: Events
     labels: Labels | None = None
+    features: Features = msgspec.field(default_factory=Features)
     decision: Decision = Decision()
     learners: list[LearnerSpec] = []
     """Once parsed: `auto` if none was named, and empty in a pipeline without labels."""
@@ -123,6 +171,10 @@ class Config(Section, frozen=True, kw_only=True):
         return self.events.label is not None or self.labels is not None
 
     @property
+    def events_input(self) -> EventsInput:
+        return EventsInput(**msgspec.structs.asdict(self.events), sources=self.features.sources)
+
+    @property
     def shards(self) -> int:
         """How many engines share the model keys: one for each partition of the log."""
         return self.worker.partitions if self.events.key else 1
@@ -134,6 +186,7 @@ class Config(Section, frozen=True, kw_only=True):
 _SECTIONS: dict[str, type[Section]] = {
     "events": Events,
     "labels": Labels,
+    "features": Features,
     "decision": Decision,
     "worker": Worker,
     "exporter": Exporter,
@@ -169,6 +222,9 @@ def parse_config(document: dict[str, Any]) -> Config:
     for name, section in _SECTIONS.items():
         if isinstance(table := document.get(name), dict):
             _reject_unknown(table, section, f"{name}.")
+    if isinstance(table := document.get("features"), dict):
+        for window in windows if isinstance(windows := table.get("windows"), list) else ():
+            _reject_unknown(window if isinstance(window, dict) else {}, Window, "features.windows.")
     for table, key in (document, "kafka"), (document, "registry"):
         if isinstance(table.get(key), dict):
             table[key] = _undot(table[key])
@@ -237,6 +293,7 @@ def _reword(error: msgspec.ValidationError) -> str:
             "format": "json, avro, protobuf or json-schema",
             "envelope": "auto, none, debezium or connect",
             "release": "arrival or maturity",
+            "aggregate": ", ".join(AGGREGATES),
             "on_gap": "fail or skip",
         }.get(key.rpartition(".")[2], "numeric or categorical")
         return f"{key}: {problem.removeprefix('Invalid enum value ')} is not one of {choices}."
@@ -250,6 +307,7 @@ def _complete(config: Config) -> Config:
             labels, id=labels.id or events.id, key=labels.key or events.key
         )
         _check_labels(events, labels)
+    check_features(config.features, events)
     if learners and not config.labelled:
         raise ConfigError(
             "events.label is missing, so the learners have nothing to learn. "
@@ -270,6 +328,39 @@ def _complete(config: Config) -> Config:
         if role != source.topic and role in own:
             raise ConfigError(f"name: this pipeline would write to {source.topic}. Rename it.")
     return msgspec.structs.replace(config, labels=labels, learners=learners)
+
+
+def check_features(features: Features, events: Events) -> None:
+    if features.timezone != "UTC" and features.timezone not in (zones := available_timezones()):
+        near = get_close_matches(features.timezone, zones, 1) or ["Europe/Paris"]
+        raise ConfigError(
+            f"features.timezone: {features.timezone!r} is not known. Write one such as {near[0]!r}."
+        )
+    if events.label in features.sources:
+        raise ConfigError(
+            f"features: {events.label!r} is the label, which is not known when an event is "
+            "predicted. An entity in features.entities gets the rate of its earlier labels."
+        )
+    if RECORD_KEY in features.sources:
+        raise ConfigError(f"features: {RECORD_KEY} cannot be used here. Name a field of the event.")
+    names = [window.name for window in features.windows]
+    for setting, own in {
+        "entities": features.entities,
+        "amounts": features.amounts or [],
+        "text and features.lists": features.text + features.lists,
+        "windows": names,
+    }.items():
+        if twice := [name for name in own if own.count(name) > 1]:
+            raise ConfigError(f"features.{setting}: {twice[0]!r} is named twice.")
+    for window in features.windows:
+        if window.of is None and window.aggregate != "count":
+            raise ConfigError(
+                f"features.windows: {window.name} needs `of`, the field to aggregate."
+            )
+        if window.over_ms == 0:
+            raise ConfigError('features.windows.over: it must be longer than zero, such as "1h".')
+        if window.name in features.sources:
+            raise ConfigError(f"features.windows: {window.name!r} is a field. Choose another name.")
 
 
 def _check_labels(events: Events, labels: Labels) -> None:

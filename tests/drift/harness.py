@@ -1,5 +1,7 @@
 """Drive the monitors as the engine does: a compiled loop that stops when Python is needed."""
 
+from functools import partial
+
 import numpy as np
 
 from driftline.drift import concept, features, labels
@@ -20,9 +22,9 @@ def _errors(monitor, wrong, start):
 
 
 @kernel
-def _rows(monitor, x, start):
+def _rows(monitor, x, start, positions):
     for i in range(start, len(x)):
-        if observe_row(monitor, x[i]):
+        if observe_row(monitor, x[i], positions):
             return i + 1
     return -1
 
@@ -65,7 +67,8 @@ def feature_events(x, schema=None, monitor=None):
     schema = schema or schema_of(x.shape[1])
     monitor = monitor or features.new_feature_monitor()
     features.grow_features(monitor, schema.categorical())
-    return _drive(_rows, monitor, x, lambda i: features.report_features(monitor, i, schema))
+    rows = partial(_rows, positions=np.arange(x.shape[1]))
+    return _drive(rows, monitor, x, lambda i: features.report_features(monitor, i, schema))
 
 
 def label_events(y, classes=(False, True)):

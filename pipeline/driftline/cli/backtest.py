@@ -35,8 +35,8 @@ def backtest(
         ),
     ] = None,
     label_delay: Annotated[
-        int, Option(min=0, max=2**40, metavar="ROWS", help="Learn each label this many rows late.")
-    ] = 0,
+        str, Option(metavar="ROWS|DURATION", help="Learn each label so late: 100 rows, or 7d.")
+    ] = "0",
     labels: Annotated[
         Path | None,
         Option(metavar="FILE", help="Late labels, joined as the config's [labels] says."),

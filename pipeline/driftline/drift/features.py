@@ -39,11 +39,11 @@ def keep_features(monitor: FeatureMonitor, kept: I64) -> None:
 
 
 @kernel
-def observe_row(monitor: FeatureMonitor, x: F64) -> bool:
+def observe_row(monitor: FeatureMonitor, x: F64, positions: I64) -> bool:
     """True if `report_features` must be called before the next row."""
     block, row = monitor.columns.block, monitor.columns.filled
     for i in range(block.shape[1]):
-        block[row, i] = x[i]
+        block[row, i] = x[positions[i]]
     return row_written(monitor.columns)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.drift.event import DriftEvent
+from driftline.engine.derived import PlanInput
 from driftline.engine.fields import FieldCounts
 from driftline.engine.models import ENCODER, TARGET, Model
 from driftline.engine.payloads import Sections
@@ -16,6 +17,7 @@ from driftline.engine.plan import Plan
 from driftline.events.cells import Cells
 from driftline.events.encoding import CLUTTERED, DONE, Encoder, drop_features, encode_row, serve
 from driftline.events.schema import MAX_FEATURES
+from driftline.features.tokens import MOST_TOKENS
 from driftline.kernels.arrays import F64, I64, I64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.lowering import state_at
@@ -76,8 +78,7 @@ class ModelBatch:
 
 class EncodingCursor(State):
     step: int
-    first_row: int
-    """Where the plan's fresh rows start in the cells."""
+    tokens: Sections
     used: int
     encoder: Encoder
     """Only its type is used."""
@@ -107,11 +108,13 @@ def model_groups(plan: Plan, capacity: int) -> Iterator[tuple[list[int], I64, I6
 
 
 class BatchEncoder:
-    """Encodes the plans of one batch of rows."""
+    """Encodes one plan."""
 
-    def __init__(self, cells: Cells, counts: FieldCounts, rule: DecisionRule, events: int) -> None:
-        self._cells, self._counts, self._rule, self._events = cells, counts, rule, events
-        self._cursor = EncodingCursor(encoder=_ANY_ENCODER)
+    def __init__(
+        self, given: PlanInput, counts: FieldCounts, rule: DecisionRule, events: int
+    ) -> None:
+        self._cells, self._counts, self._rule, self._events = given.cells, counts, rule, events
+        self._cursor = EncodingCursor(encoder=_ANY_ENCODER, tokens=given.tokens)
 
     def batches(
         self,
@@ -129,12 +132,13 @@ class BatchEncoder:
             positions, rows, ops, places, labels, *np.zeros((5, len(rows)), np.int64)
         )
         while len(left.rows):
-            size = min(len(left.rows) * (len(self._cells.names) + 8), _MOST_CELLS) + MAX_FEATURES
+            cells = len(left.rows) * (len(self._cells.names) + 8) + 2 * cursor.tokens.used
+            size = min(cells, _MOST_CELLS) + MAX_FEATURES + MOST_TOKENS
             batch = ModelBatch(plan, models, addresses, left, np.empty(size), grown)
             request = self._add_features(batch, features)
             batch.steps, left = left.take(slice(cursor.step)), left.take(slice(cursor.step, None))
             steps = self._add_labels(batch)
-            work = np.cumsum((steps.widths + 1) * steps.outputs) // _MOST_WORK
+            work = np.cumsum((steps.widths + steps.tokens + 1) * steps.outputs) // _MOST_WORK
             cuts = np.flatnonzero(np.diff(work, prepend=-1, append=-1)).tolist()
             for start, stop in pairwise(cuts):
                 batch.steps = steps.take(slice(start, stop))
@@ -148,7 +152,7 @@ class BatchEncoder:
 
     def _add_features(self, batch: ModelBatch, features: Sections) -> int:
         cursor, cells, steps = self._cursor, self._cells, batch.steps
-        cursor.step, cursor.used, cursor.first_row = 0, 0, batch.plan.start
+        cursor.step = cursor.used = 0
         while True:
             request = _encode_features(cursor, batch.addresses, steps, cells, features, batch.x)
             if request in (DONE, CLUTTERED, _BUFFER_FULL):
@@ -156,7 +160,7 @@ class BatchEncoder:
             if request == _SECTIONS_FULL:
                 features.reserve(_WORDS_PER_FEATURE * (len(batch.x) - cursor.used))
                 continue
-            row, model = batch.plan.start + steps.rows.item(cursor.step), batch.model(cursor.step)
+            row, model = steps.rows.item(cursor.step), batch.model(cursor.step)
             if feature := serve(model.schema.encoder, request, cells, row):
                 self._counts.add(feature, self._events + row)
 
@@ -192,14 +196,14 @@ def _encode_features(
 ) -> int:
     for i in range(cursor.step, len(steps.rows)):
         cursor.step, row, own = i, steps.rows[i], x[cursor.used :]
-        if len(own) < MAX_FEATURES:
+        if len(own) < MAX_FEATURES + MOST_TOKENS:
             return _BUFFER_FULL
         encoder = state_at(cursor.encoder, addresses[steps.models[i], ENCODER])
         if steps.ops[i] & PREDICT:
             waits = len(sections.starts) > 0
             if waits and sections.used + _WORDS_PER_FEATURE * MAX_FEATURES > len(sections.words):
                 return _SECTIONS_FULL
-            request = encode_row(encoder, cells, cursor.first_row + row, own)
+            request = encode_row(encoder, cells, row, own)
             if request != DONE:
                 return request
             if waits:
@@ -207,9 +211,20 @@ def _encode_features(
         else:
             _read_features(sections, row, encoder.serials, own)
         steps.starts[i], steps.widths[i] = cursor.used, len(encoder.serials)
-        cursor.used += len(encoder.serials)
+        steps.tokens[i] = _copy_tokens(cursor.tokens, row, own[steps.widths[i] :])
+        cursor.used += steps.widths[i] + steps.tokens[i]
     cursor.step = len(steps.rows)
     return DONE
+
+
+@inlined
+def _copy_tokens(tokens: Sections, row: int, x: F64) -> int:
+    if not len(tokens.starts):
+        return 0
+    hashes = tokens.words[tokens.starts[row] : tokens.stops[row]]
+    for at in range(len(hashes)):
+        x[at] = np.uint32(hashes[at])
+    return len(hashes)
 
 
 @inlined

@@ -11,6 +11,7 @@ from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Explanation
 from driftline.drift.features import feature_drift
 from driftline.engine.batches import BatchEncoder, ModelBatch, model_groups
+from driftline.engine.derived import FeatureStage
 from driftline.engine.join.join import Join, JoinRules, Timing
 from driftline.engine.join.matching import END
 from driftline.engine.keys import model_numbers
@@ -22,7 +23,6 @@ from driftline.engine.payloads import FEATURES, Sections
 from driftline.engine.plan import Plan
 from driftline.engine.runner import LearnerRunner
 from driftline.engine.state_store import StateStore
-from driftline.events.cells import cells_of
 from driftline.events.clock import stream_clocks
 from driftline.events.rows import Coded, Column, Rows
 from driftline.kernels.arrays import F64, I64
@@ -90,6 +90,7 @@ class Engine:
             self._join = Join(
                 metadata.join, store, self.task, metadata.format1, config.shards, shard
             )
+        self._features = FeatureStage(metadata.features, store, self.task)
         self.models = Models(store, metadata, self.task)
         self._most_spellings = _FEW_SPELLINGS
         self.configure(config)
@@ -97,7 +98,8 @@ class Engine:
     def configure(self, config: Config) -> None:
         """Go on under `config`. A learner that it lacks keeps its models, and can be put back."""
         self.metadata.check_fit(config)
-        self._config, self._rule = config, self.task.decision_rule(config)
+        self.config, self._rule = config, self.task.decision_rule(config)
+        self._features.configure(config, self._rule)
         if self._join:
             self._join.follow(self._rules or JoinRules.of(config, self.task))
         specs = {spec.name: spec for spec in config.learners}
@@ -128,17 +130,16 @@ class Engine:
 
     def work(self, rows: Rows, timing: Timing | None, run: RunLearners) -> Iterator[Outcome | None]:
         """`process`, with a None after every second or so of work, for a caller that must pause."""
-        metadata, worker = self.metadata, self._config.worker
+        metadata, worker = self.metadata, self.config.worker
         self._prune_spellings()
-        cells = cells_of(rows.columns, rows.size, self._config.events.types)
         labels = self.task.labels(rows.labels) if rows.labels else np.full(rows.size, NO_LABEL)
-        encoder = BatchEncoder(cells, metadata.fields, self._rule, metadata.events)
         limits = [
             most // self.engines_in_process
             for most in (worker.models_in_memory, worker.model_megabytes * 10**6)
         ]
         for plan in self._plans(rows, labels, timing or Timing()):
-            features = plan.sections(FEATURES)
+            features, given = plan.sections(FEATURES), self._features.prepare(plan, rows)
+            encoder = BatchEncoder(given, metadata.fields, self._rule, metadata.events)
             for runner in self.runners:
                 plan.add_learner(runner.name, metadata.learners[runner.name].number)
             for numbers, positions, places in model_groups(plan, self.models.capacity(*limits)):
@@ -147,8 +148,8 @@ class Engine:
                     self._run(batch, run)
                     yield None
                 metadata.busiest_model = numbers[np.bincount(places).argmax()]
-            yield self._finish(plan, features)
-        metadata.fields.count(cells)
+            metadata.fields.count(given.cells)
+            yield self._finish(plan, [features, *given.kept])
 
     def _plans(self, rows: Rows, labels: I64, timing: Timing) -> Iterator[Plan]:
         if self._join:
@@ -166,7 +167,7 @@ class Engine:
         while batch.grown:
             self.models.nbytes += batch.grown.pop().measure()
 
-    def _finish(self, plan: Plan, features: Sections) -> Outcome:
+    def _finish(self, plan: Plan, features: list[Sections]) -> Outcome:
         steps, metadata, by_name = plan.steps, self.metadata, plan.predictions
         events, learned = steps.rows[steps.ops & PREDICT > 0], steps.ops & LEARN > 0
         labelled, blank = steps.rows[learned], np.full(len(events), np.nan)
@@ -181,7 +182,7 @@ class Engine:
             drifts=[event for _, event in sorted(plan.drifts, key=lambda pair: pair[0])],
         )
         if self._join:
-            self._join.hold(plan, [features, *plan.kept.values()])
+            self._join.hold(plan, [*features, *plan.kept.values()])
         for name, one in by_name.items():
             pairs = outcome.scored[name], outcome.actual, one.likelihood[labelled]
             self.task.score(metadata.learners[name].scores, outcome.predicted[name], *pairs)
@@ -204,7 +205,9 @@ class Engine:
         Put the latest of every part in a state store to resume.
         """
         yield from self.models.changes()
+        yield from self._features.extractor.changes()
         self.metadata.parts = 1 + self.models.count + self.models.format1_parts
+        self.metadata.parts += self._features.extractor.parts
         if self._join:
             yield from self._join.changes()
             self.metadata.parts += self._join.parts
@@ -219,7 +222,7 @@ class Engine:
     def report(self) -> EngineReport:
         metadata, fields = self.metadata, self.metadata.fields
         model = self.models.find(metadata.busiest_model)
-        drift = feature_drift(model.monitors.features, model.schema) if model else {}
+        drift = feature_drift(model.monitors.features, model.watched) if model else {}
         return EngineReport(
             events=metadata.events,
             labels=metadata.labels,
@@ -263,7 +266,8 @@ def compile_kernels(engine: Engine) -> None:
     size = 4
     rows = Rows(
         size,
-        {"x": Column.of([0.5, 1.5, 2.5, 3.5]), "c": Column.of(["a", "b", "a", "b"])},
+        {"x": Column.of([0.5, 1.5, 2.5, 3.5])}
+        | dict.fromkeys(["c", *engine.config.features.sources], Column.of(["a", "b", "a", "b"])),
         labels=Coded.of([0, 1, 0, 1]),
         ids=list(range(size)),
         times=np.arange(size),

@@ -27,11 +27,13 @@ class FieldCounts(msgspec.Struct):
     dropped: list[str] = []
 
     def add(self, feature: Feature, events: int) -> None:
-        if feature.name in self.features or len(self.features) < _MOST_FEATURES:
+        has_room = feature.name in self.features or len(self.features) < _MOST_FEATURES
+        if has_room and not feature.derived:
             new = FeatureCount(feature.field, feature.categorical, events)
             self.features.setdefault(feature.name, new).models += 1
 
     def drop(self, features: list[Feature]) -> None:
+        features = [feature for feature in features if not feature.derived]
         self.dropped_features += len(features)
         self.dropped = [*self.dropped, *(feature.name for feature in features)][-_LATEST_NAMES:]
         for name in {feature.name for feature in features} & self.features.keys():
@@ -40,9 +42,10 @@ class FieldCounts(msgspec.Struct):
                 del self.features[name]
 
     def count(self, cells: Cells) -> None:
-        """Once the whole batch has been encoded."""
+        """Once a whole plan has been encoded."""
         columns, used = {name: at for at, name in enumerate(cells.names)}, cells.used.tolist()
         learned = set()
+        cells.ignored[[columns[name] for name in cells.derived]] = 0
         for count in self.features.values():
             learned.add(count.field)
             if (at := columns.get(count.field)) is not None:

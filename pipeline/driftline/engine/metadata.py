@@ -10,6 +10,7 @@ from driftline.engine.metrics import DriftCount
 from driftline.engine.state_store import StateStore
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.values import Value
+from driftline.features.extractor import FeatureMetadata
 from driftline.storage import format1 as format_1
 from driftline.storage.envelope import deserialize, format_version
 from driftline.tasks.scores import Scores
@@ -31,6 +32,7 @@ class EngineMetadata(msgspec.Struct):
     spellings: dict[int, Value] = {}
     fields: FieldCounts = msgspec.field(default_factory=FieldCounts)
     join: JoinMetadata = msgspec.field(default_factory=JoinMetadata)
+    features: FeatureMetadata = msgspec.field(default_factory=FeatureMetadata)
     events: int = 0
     labels: int = 0
     unlearned_labels: int = 0

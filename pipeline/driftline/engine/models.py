@@ -15,6 +15,7 @@ from driftline.drift.features import (
 )
 from driftline.engine.metadata import EngineMetadata
 from driftline.engine.state_store import StateStore
+from driftline.events.schema import Schema
 from driftline.kernels.arrays import I64, I64x2
 from driftline.kernels.state import State, scratch
 from driftline.learners.base import Learner
@@ -35,6 +36,8 @@ class Monitors(State):
     events: int
     features: FeatureMonitor
     width: int = scratch()
+    watched: I64 = scratch()
+    """The positions of the features that are not derived."""
 
 
 class LearnerProgress(State):
@@ -90,8 +93,14 @@ class Model:
         return Trained(learner, progress, state)
 
     def grow_monitors(self, width: int) -> None:
-        grow_features(self.monitors.features, self.schema.categorical(width))
-        self.monitors.width = width
+        monitors, features = self.monitors, self.schema.features[:width]
+        monitors.watched = np.flatnonzero([not feature.derived for feature in features])
+        grow_features(monitors.features, self.schema.categorical(width)[monitors.watched])
+        monitors.width = width
+
+    @property
+    def watched(self) -> Schema:
+        return Schema([feature for feature in self.schema.features if not feature.derived])
 
     def grow(self, name: str, width: int, outputs: int) -> None:
         learner, progress, state = self.trained[name]
@@ -100,8 +109,10 @@ class Model:
         progress.memo_size = learner.memo_size(outputs)
 
     def keep_features(self, kept: I64) -> None:
-        keep_features(self.monitors.features, kept)
-        self.monitors.width = len(kept)
+        monitors = self.monitors
+        stays = np.isin(monitors.watched, kept)
+        keep_features(monitors.features, np.flatnonzero(stays))
+        monitors.width, monitors.watched = len(kept), kept.searchsorted(monitors.watched[stays])
         for learner, progress, state in self.trained.values():
             if len(own := kept[kept < progress.width]) < progress.width:
                 learner.keep_features(state, own)

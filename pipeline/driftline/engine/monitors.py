@@ -22,7 +22,7 @@ def _observe(
         features = labels = False
         if steps.ops[i] & PREDICT:
             monitors.events += 1
-            features = observe_row(monitors.features, x[steps.starts[i] :][: steps.widths[i]])
+            features = observe_row(monitors.features, x[steps.starts[i] :], monitors.watched)
         if steps.ops[i] & LEARN and steps.y[i] >= 0:
             target = state_at(like_target, addresses[steps.models[i], TARGET])
             labels = target.observe(target, steps.y[i])
@@ -41,7 +41,9 @@ def run_monitors(batch: ModelBatch) -> None:
         model = batch.model(step)
         monitors, schema = model.monitors, model.schema
         if features:
-            batch.add_drifts(report_features(monitors.features, monitors.events, schema), step)
+            batch.add_drifts(
+                report_features(monitors.features, monitors.events, model.watched), step
+            )
         if labels:
             batch.add_drifts(schema.target.report_drift(monitors.events), step)
         if features or labels:

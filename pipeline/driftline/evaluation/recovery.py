@@ -13,9 +13,9 @@ import numpy as np
 
 from driftgen import stream
 from driftgen.scenarios import SCENARIOS
-from driftline.config import Events
+from driftline.config import Config, Events
 from driftline.errors import ConfigError, InputError, suggest
-from driftline.evaluation.backtest.setup import choose_features
+from driftline.evaluation.backtest.setup import draft_config
 from driftline.evaluation.experiments.result import Chart, Result
 from driftline.events.files.reader import guess_label, open_file, with_file_names
 from driftline.events.files.source import TextOptions
@@ -229,10 +229,12 @@ def _read(
     with open_file(path, spelling) as file:
         source = with_file_names(file, Events(topic="file", label=label or guess_label(file)))
         try:
-            batches, left_out, types = choose_features(file, source)
+            config, batches, left_out, _ = draft_config(
+                file, Config(name="file", events=source), derive=False
+            )
             notes += [f"Left out {name!r} of {path.name}: {why}." for name, why in left_out.items()]
             for rows in batches:
-                schema.declared = types | schema.declared
+                schema.declared = config.events.types | schema.declared
                 yield rows
         finally:
             notes += file.notes()

@@ -27,6 +27,7 @@ class Cells(State):
 
     names: list[str]
     columns: list[Column]
+    derived: frozenset[str]
     keys: I64
     declared: I64
     numbers: F64x2

@@ -215,7 +215,9 @@ def serve(encoder: Encoder, request: int, cells: Cells, row: int) -> Feature | N
         own, other = field[kind * _PER_KIND :], field[(1 - kind) * _PER_KIND :]
         suffix = "" if other[_POSITION] == _NO_FEATURE else (" (number)", " (text)")[kind]
         own[_POSITION] = len(encoder.features)
-        encoder.features.append(Feature(name + suffix, kind == CATEGORICAL, name))
+        encoder.features.append(
+            Feature(name + suffix, kind == CATEGORICAL, name, derived=name in cells.derived)
+        )
         encoder.serials = np.append(encoder.serials, 2 * encoder.next_serial + kind)
         encoder.next_serial += 1
         encoder.empty_cells += 1 - _share(encoder, own) if own[_COUNT] else 0

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -34,6 +34,8 @@ _DATE = re.compile(
 """Dates as people write them. Which part is the day does not matter for leaving them out."""
 _ID_WORDS = {"id", "uuid", "guid", "ref", "reference"}
 _CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "mcc", "bin"}
+_ENTITY_WORDS = {"account", "card", "client", "customer", "device", "merchant", "shop", "user"}
+_AMOUNT_WORDS = {"amount", "amt", "price", "total", "value", "cost", "fare", "spend", "revenue"}
 _DAY_WORDS = {"date", "day", "days"}
 _TIME_WORDS = {"time", "timestamp", "ts", "datetime", "at", "epoch", "created", "updated"}
 _INDEX_NAME = re.compile(r"index|level_0|Unnamed: 0")
@@ -42,7 +44,7 @@ _FEWEST_OF_A_CLASS = 5
 _FEW_VALUES = 20
 
 
-@dataclass
+@dataclass(eq=False)
 class Field:
     name: str
     cells: list[str | None]
@@ -94,18 +96,18 @@ class Field:
         digits = {value for value in self.distinct if value.isdecimal()}
         is_padded = any(len(value) > 1 and value[0] == "0" for value in digits)
         is_long = len(set(map(len, digits))) == 1 and any(float(v) != Decimal(v) for v in digits)
-        return self._is_whole and (is_named_as_code(self.name) or is_padded or is_long)
+        return self.is_whole and (is_named_as_code(self.name) or is_padded or is_long)
 
     @property
     def _is_mostly_numbers(self) -> bool:
         return 2 * len(self.numbers) > len(self.values)
 
     @property
-    def _is_whole(self) -> bool:
+    def is_whole(self) -> bool:
         return len(self.numbers) > 0 and bool((np.trunc(self.numbers) == self.numbers).all())
 
     @property
-    def _counts_days(self) -> bool:
+    def counts_days(self) -> bool:
         """A busy stream's sample may lie within one day, so a date need not rise in it."""
         if len(self.numbers) < _MIN_VALUES or not is_named_as_time(self.name):
             return False
@@ -114,7 +116,7 @@ class Field:
             return bool((steps >= 0).mean() >= 0.9)
         # A day of the month or of the year starts again, and is a useful feature.
         cycle = 366 if {"of", "year"} & set(self.words) else 31
-        is_days = self._is_whole and not _DAY_WORDS.isdisjoint(self.words)
+        is_days = self.is_whole and not _DAY_WORDS.isdisjoint(self.words)
         return is_days and bool((steps >= 0).all() and last > max(first, cycle))
 
     def is_time_like(self, written: NDArray[np.int64]) -> bool:
@@ -123,7 +125,7 @@ class Field:
         if not self._is_mostly_numbers:
             dates = [_DATE.match(value) is not None for value in self.values]
             return bool(((times != NO_TIME) | dates).mean() >= 0.9)
-        if self._counts_days:
+        if self.counts_days:
             return True
         if ((times > _RECENT_MS[0]) & (times < _RECENT_MS[1])).mean() < 0.9:
             return False
@@ -132,12 +134,20 @@ class Field:
 
     def is_event_time(self, written: NDArray[np.int64]) -> bool:
         """Whether a time-like field follows the records, as a date of birth does not."""
-        if not self.is_complete or self._counts_days:
+        if not self.is_complete or self.counts_days:
             return False
         times = parse_times(self.values).astype(np.float64)
         lags = written[[cell is not None for cell in self.cells]] - times
         follows = np.median(np.abs(lags)) < 3_600_000 or _rises(times)
         return bool(follows and np.median(lags) > -60_000 and len(self.distinct) > 1)
+
+    def orders_the_rows(self) -> bool:
+        """Whether a time-like field rises through a file, though rows may be out of order."""
+        times = parse_times(self.values)
+        if not self.is_complete or self.counts_days or (times == NO_TIME).mean() > 0.05:
+            return False
+        medians = [np.median(part) for part in np.array_split(times, min(len(times), 10))]
+        return bool((np.diff(medians) >= 0).all() and medians[-1] > medians[0])
 
     def id_likeness(self) -> str | None:
         """Why the field looks like an id, if it does."""
@@ -147,7 +157,7 @@ class Field:
                 return f"{distinct:,} different values in {count:,} records"
             if count >= _MIN_VALUES and len(self.texts) > count / 2:
                 return f"{distinct:,} different texts in {count:,} records"
-        if count >= _MIN_VALUES and self.is_unique and self._is_whole and self._is_mostly_numbers:
+        if count >= _MIN_VALUES and self.is_unique and self.is_whole and self._is_mostly_numbers:
             if _INDEX_NAME.fullmatch(self.name):
                 return "a row index"
             if _rises(self.numbers):
@@ -172,6 +182,16 @@ class Field:
 
 def is_named_as_code(name: str) -> bool:
     return _words(name)[-1] in _CODE_WORDS
+
+
+@lru_cache(maxsize=4096)
+def is_named_as_amount(name: str) -> bool:
+    words = _words(name)
+    return not _AMOUNT_WORDS.isdisjoint(words) and "of" not in words
+
+
+def is_named_as_entity(name: str) -> bool:
+    return _words(name)[-1] in _ENTITY_WORDS
 
 
 def is_named_as_time(name: str) -> bool:

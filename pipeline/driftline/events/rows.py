@@ -140,6 +140,8 @@ class Rows:
     """True for a record of the labels topic, which is a late label and not an event."""
     clocks: NDArray[np.int64] | None = None
     """The clock of its partition or file at each row, which orders the merge with other inputs."""
+    event_times: NDArray[np.int64] | None = None
+    """In a backtest whose `times` are row numbers: the times for derived features."""
 
     def take(self, positions: Positions) -> "Rows":
         picked = range(self.size)[positions] if isinstance(positions, slice) else positions.tolist()
@@ -152,6 +154,7 @@ class Rows:
             None if self.keys is None else self.keys.take(positions),
             None if self.label_only is None else self.label_only[positions],
             None if self.clocks is None else self.clocks[positions],
+            None if self.event_times is None else self.event_times[positions],
         )
 
 

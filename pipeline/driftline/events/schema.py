@@ -22,6 +22,8 @@ class Feature(msgspec.Struct):
     field: str = ""
     categories: list[str] = []
     """Each as it was first spelt. Its position is its code."""
+    derived: bool = False
+    """From other fields and earlier events. Its drift is theirs, so it is not watched."""
 
     def category(self, code: float) -> str:
         """The name of a category, for people."""

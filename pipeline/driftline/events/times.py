@@ -43,6 +43,8 @@ def _epoch_ms(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _iso_ms(text: str) -> float:
     text = text.strip()
+    if text[4:5] == "/":
+        text = text.replace("/", "-", 2)
     if len(text) != len("YYYYMMDD") and text[:9].isdigit():
         return math.nan  # an epoch number, of which fromisoformat would read some as dates
     try:

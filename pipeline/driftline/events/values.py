@@ -10,6 +10,8 @@ Value = bool | int | float | str
 
 MISSING_WORDS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "none"})
 LONGEST_TEXT = 200
+LONGEST_DOCUMENT = 4000
+"""Of a field that is split into words or list items."""
 LARGEST_NUMBER = 1e30
 """Larger magnitudes are sentinels, not measurements, and their squares overflow statistics."""
 EXACT_INTEGERS = 2**53

@@ -43,9 +43,10 @@ class Intake:
         self._config = config
         self.inputs = [
             Input(config, source, admin, slots, slot_count)
-            for source in (config.events, config.labels)
+            for source in (config.events_input, config.labels)
             if source is not None
         ]
+        self._documents = {*config.features.text, *config.features.lists}
         self._chunks: list[Chunk] = []
         self._ticked = 0.0
         self._more = False
@@ -173,7 +174,7 @@ class Intake:
         for shard, own in parts.items():
             for batch in own:
                 batch.traffic = traffic and traffic.take(slice(None if batch is own[0] else 0))
-                for record, rows in log.encode(batch, last=batch is own[-1]):
+                for record, rows in log.encode(batch, batch is own[-1], self._documents):
                     out.send("log", record, slot=shard)
                     out.counts.logged += rows
 

@@ -1,6 +1,6 @@
 """The records of `NAME.log`: many rows each, as columns."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from driftline.engine.join.traffic import Traffic
 from driftline.events.rows import Coded, Column, Positions, Rows
-from driftline.events.values import LONGEST_TEXT
+from driftline.events.values import LONGEST_DOCUMENT, LONGEST_TEXT
 from driftline.kernels.arrays import I64
 from driftline.storage.envelope import deserialize, serialize
 from driftline.streaming.watermarks import Watermarks
@@ -65,12 +65,14 @@ class _Record(msgspec.Struct):
     traffic: list[bytes] | None = None
 
 
-def encode(batch: Batch, last: bool = True) -> Iterator[tuple[bytes, int]]:
-    """Records, each with its number of rows."""
+def encode(
+    batch: Batch, last: bool = True, documents: Container[str] = ()
+) -> Iterator[tuple[bytes, int]]:
+    """Records, each with its number of rows. The `documents` are the text and list fields."""
     rows = batch.rows
     pieces = -(-rows.size * (len(rows.columns) + 4) // _RECORD_CELLS)
     if pieces <= 1 or rows.size == 1:
-        serialized = serialize(_record(batch, last), _LEVEL)
+        serialized = serialize(_record(batch, last, documents), _LEVEL)
         if len(serialized) <= RECORD_BYTES or rows.size <= 1:
             yield serialized, rows.size
             return
@@ -79,7 +81,7 @@ def encode(batch: Batch, last: bool = True) -> Iterator[tuple[bytes, int]]:
         piece = batch.take(slice(start, start + step))
         piece.rows.columns = {n: c for n, c in piece.rows.columns.items() if _is_used(c)}
         piece.traffic = batch.traffic and batch.traffic.take(slice(0 if start else None))
-        yield from encode(piece, last and start + step >= rows.size)
+        yield from encode(piece, last and start + step >= rows.size, documents)
 
 
 def decode(serialized: bytes, what: str) -> tuple[Batch, bool]:
@@ -108,11 +110,14 @@ def _is_used(column: Column) -> bool:
     return has_text or (column.numbers is not None and not np.isnan(column.numbers).all())
 
 
-def _record(batch: Batch, last: bool) -> _Record:
+def _record(batch: Batch, last: bool, documents: Container[str]) -> _Record:
     rows = batch.rows
     return _Record(
         rows.size,
-        {name: (_bytes(c.numbers), _pair(_short(c.texts))) for name, c in rows.columns.items()},
+        {
+            name: (_bytes(c.numbers), _pair(_short(c.texts, name in documents)))
+            for name, c in rows.columns.items()
+        },
         _pair(rows.labels),
         rows.ids,
         _bytes(rows.times),
@@ -125,11 +130,12 @@ def _record(batch: Batch, last: bool) -> _Record:
     )
 
 
-def _short(texts: Coded | None) -> Coded | None:
+def _short(texts: Coded | None, is_document: bool) -> Coded | None:
     """Only the start of a long text ever reaches a model."""
-    if texts is None or max(map(len, texts.values), default=0) <= LONGEST_TEXT:
+    longest = LONGEST_DOCUMENT if is_document else LONGEST_TEXT
+    if texts is None or max(map(len, texts.values), default=0) <= longest:
         return texts
-    return Coded(texts.codes, [text.strip()[:LONGEST_TEXT] for text in texts.values])
+    return Coded(texts.codes, [text.strip()[:longest] for text in texts.values])
 
 
 def _bytes(array: NDArray[Any] | None) -> bytes | None:

@@ -11,7 +11,7 @@ import msgspec
 from confluent_kafka import Message
 from msgspec.structs import replace
 
-from driftline.config import Config, Decision, Labels, LearnerSpec
+from driftline.config import Config, Decision, Features, Labels, LearnerSpec
 from driftline.engine.state_store import StateStore
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.values import class_name
@@ -45,14 +45,22 @@ class EngineSettings(msgspec.Struct):
     labels: Labels | None
     decision: Decision
     types: dict[str, Literal["numeric", "categorical"]]
+    features: Features = msgspec.field(default_factory=Features)
+    include: list[str] | None = None
+    exclude: list[str] = []
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        return cls(config.learners, config.labels, config.decision, config.events.types)
+        events = config.events
+        fields = events.types, config.features, events.include, events.exclude
+        return cls(config.learners, config.labels, config.decision, *fields)
 
     def applied_to(self, config: Config) -> Config:
         own = {"learners": self.learners, "labels": self.labels, "decision": self.decision}
-        return replace(config, events=replace(config.events, types=self.types), **own)
+        events = replace(
+            config.events, types=self.types, include=self.include, exclude=self.exclude
+        )
+        return replace(config, events=events, features=self.features, **own)
 
 
 class Progress(msgspec.Struct):

@@ -106,6 +106,10 @@ class Task(ABC):
         """The reverse of `labels`, for output."""
 
     @abstractmethod
+    def outcome(self, value: Value, rule: DecisionRule) -> float:
+        """The number that an entity's label rate averages. NaN leaves it to the entity's model."""
+
+    @abstractmethod
     def decision_rule(self, config: Config) -> DecisionRule: ...
 
     @abstractmethod

@@ -195,6 +195,12 @@ class Classification(Task):
         codes = known.searchsorted(labels).astype(np.int32) - np.int32(1)
         return Coded(codes, [self.spellings[label] for label in known[1:].tolist()])
 
+    def outcome(self, value: Value, rule: DecisionRule) -> float:
+        if rule.positive != NO_LABEL:
+            return float((_label(value) ^ rule.positive) >> SPELLING_BITS == 0)
+        pair = _PAIR_OF.get(name := _name(value))
+        return math.nan if pair is None else float(name == _USUAL_PAIRS[pair][0])
+
     def decision_rule(self, config: Config) -> DecisionRule:
         positive = config.decision.positive
         if positive is None and config.labels is not None:

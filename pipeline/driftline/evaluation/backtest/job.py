@@ -9,13 +9,13 @@ from typing import TextIO
 
 from msgspec.structs import replace
 
-from driftline.config import Config
+from driftline.config import Config, Features
 from driftline.errors import ConfigError, InputError, suggest
 from driftline.evaluation.backtest import timeline
 from driftline.evaluation.backtest.notes import InputNotes
 from driftline.evaluation.backtest.predictions import PredictionsFile
-from driftline.evaluation.backtest.run import Backtest, Result
-from driftline.evaluation.backtest.setup import choose_features, configure
+from driftline.evaluation.backtest.run import Backtest, LabelDelay, Result
+from driftline.evaluation.backtest.setup import configure, draft_config
 from driftline.evaluation.report.history import History
 from driftline.evaluation.report.page import render
 from driftline.events.files.base import DataFile
@@ -30,14 +30,16 @@ class Job:
     config: Path | None = None
     label: str | None = None
     learners: Sequence[str] = ()
-    label_delay: int = 0
+    label_delay: int | str = 0
+    """Rows, or a duration such as `7d`."""
     labels: Path | None = None
     text_options: TextOptions = field(default_factory=TextOptions)
     predictions: Path | None = None
     report: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.labels and self.label_delay:
+        self._delay = LabelDelay.of(str(self.label_delay))
+        if self.labels and self._delay.length:
             raise ConfigError("A labels file has its own delays. Leave out --label-delay.")
         taken = [path for path in (self.file, self.labels, self.config) if path]
         for output in filter(None, (self.predictions, self.report)):
@@ -62,13 +64,14 @@ class Job:
                 late = stack.enter_context(open_file(self.labels, self.text_options))
             config = configure(data, self.config, self.label, self.learners, late is not None)
             if self.config is None:
-                batches, left_out, types = choose_features(data, config.events)
-                config = replace(config, events=replace(config.events, types=types))
+                config, batches, left_out, choices = draft_config(data, config, derive=True)
             else:
-                batches, left_out = data.rows(config.events), {}
+                batches, left_out, choices = data.rows(config.events_input), {}, []
+            if config.events.time is None and (config.features.calendar or config.features.sources):
+                choices += _without_time(config.features)
             notes = InputNotes(data, config)
             batches = self._with_times(notes.watch(batches), data, late, config)
-            backtest = Backtest(config, self.label_delay)
+            backtest = Backtest(config, self._delay)
             if self.predictions:
                 predictions = PredictionsFile(
                     stack.enter_context(_writing(self.predictions)), config
@@ -83,7 +86,7 @@ class Job:
             result = backtest.result()
             result.left_out = left_out
             result.skipped = data.notes() + (late.notes() if late else [])
-            result.input_notes = notes.sentences(result.classes)
+            result.input_notes = choices + notes.sentences(result.classes)
             _check(result, data, config, bool(notes.filled))
         if self.report and history:
             with _writing(self.report) as page:
@@ -93,9 +96,17 @@ class Job:
     def _with_times(
         self, batches: Iterator[Rows], data: DataFile, late: DataFile | None, config: Config
     ) -> Iterator[Rows]:
-        if self.label_delay or config.events.time is None:
-            return timeline.with_row_numbers(batches)
+        delay = self._delay
+        if config.events.time is None:
+            if delay.is_duration:
+                raise ConfigError(
+                    f"--label-delay {self.label_delay} needs an event time, and {data.path.name} "
+                    "shows none. Name its column as events.time in a config, or give rows."
+                )
+            return timeline.with_row_numbers(batches, have_times=False)
         batches = timeline.with_times_filled(batches, config.events.time, str(data.path))
+        if delay.length and not delay.is_duration:
+            return timeline.with_row_numbers(batches, have_times=True)
         batches = timeline.with_clocks(batches)
         if late is not None and config.labels is not None:
             time = config.labels.time or config.events.time
@@ -103,6 +114,15 @@ class Job:
             labels = timeline.with_times_filled(late.rows(source), time, str(late.path))
             batches = timeline.merge_labels(batches, timeline.in_time_order(labels, str(late.path)))
         return batches
+
+
+def _without_time(features: Features) -> list[str]:
+    if features.calendar or features.dates:
+        raise ConfigError(
+            "events.time is missing. A file's calendar and dates are read against it."
+        )
+    has_history = features.entities or features.windows
+    return ["With no event time, each row counts as one second of history."] if has_history else []
 
 
 def _check(result: Result, data: DataFile, config: Config, has_features: bool) -> None:

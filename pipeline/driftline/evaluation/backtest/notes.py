@@ -25,6 +25,7 @@ class InputNotes:
 
     def __init__(self, file: DataFile, config: Config) -> None:
         self._file, self._config = file, config
+        self._sources = set(config.features.sources)
         self.filled: set[str] = set()
         """The features that have had a value."""
         self._spellings: dict[str, set[str]] = defaultdict(set)
@@ -35,7 +36,8 @@ class InputNotes:
                 self._add_texts(self._config.events.label, rows.labels.values)
             for name, column in rows.columns.items():
                 texts = column.texts.values if column.texts else []
-                self._add_texts(name, texts)
+                if name not in self._sources:
+                    self._add_texts(name, texts)
                 if name not in self.filled and (
                     any(map(str.strip, texts))
                     or (column.numbers is not None and np.isfinite(column.numbers).any())
@@ -60,9 +62,9 @@ class InputNotes:
 
     def _on_config(self, classes: Mapping[str, str]) -> Iterator[str]:
         file, positive = self._file, self._config.decision.positive
-        for setting, pattern in unmatched(self._config.events, file.names):
+        for setting, pattern in unmatched(self._config, file.names):
             hint = suggest(pattern, file.names)
-            yield f"events.{setting}: {file.path.name} has no {pattern!r}. {hint}"
+            yield f"{setting}: {file.path.name} has no {pattern!r}. {hint}"
         if positive is not None and classes and (name := class_name(positive)) not in classes:
             (nearest,) = get_close_matches(name or "", classes, n=1, cutoff=0)
             yield (
@@ -71,7 +73,7 @@ class InputNotes:
             )
 
     def _on_columns(self) -> Iterator[str]:
-        file, features = self._file, Selection.of(self._config.events)
+        file, features = self._file, Selection.of(self._config.events_input)
         used = [name for name in file.names if name in features and name not in file.unwanted]
         if empty := [repr(name) for name in used if name not in self.filled]:
             more = f" and {len(empty) - _MOST_LISTED:,} more" * (len(empty) > _MOST_LISTED)

@@ -5,11 +5,11 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftline.config import Config
+from driftline.config import Config, duration_ms
 from driftline.drift.event import DriftEvent
 from driftline.engine.batches import ModelBatch
 from driftline.engine.engine import Engine, Outcome, compile_kernels
@@ -88,14 +88,26 @@ class Result:
         return [(at, drift) for at, drift in self.drifts if drift.phase == phase]
 
 
-class Backtest:
-    """Rows need times and clocks: with a `label_delay` or no time in the config, their numbers."""
+class LabelDelay(NamedTuple):
+    length: int = 0
+    is_duration: bool = False
+    """Whether the length is in milliseconds, and not in rows."""
 
-    def __init__(self, config: Config, label_delay: int = 0) -> None:
-        self._config, self._delayed = config, label_delay > 0
-        rules = (
-            JoinRules(label_delay, at_maturity=True, follows_feed=False) if label_delay else None
-        )
+    @classmethod
+    def of(cls, text: str) -> "LabelDelay":
+        if text.isdecimal():
+            return cls(min(int(text), 2**40))
+        return cls(duration_ms(text, "--label-delay takes rows or a duration"), is_duration=True)
+
+
+class Backtest:
+    """Rows need times and clocks: with a delay in rows or no time in the config, their numbers."""
+
+    def __init__(self, config: Config, label_delay: int | LabelDelay = 0) -> None:
+        delay, is_duration = (label_delay, False) if isinstance(label_delay, int) else label_delay
+        self._config, self._delayed = config, delay > 0
+        self._counts_rows = config.events.time is None or (self._delayed and not is_duration)
+        rules = JoinRules(delay, at_maturity=True, follows_feed=False) if delay else None
         guests = _river_learners(config)
         compile_kernels(Engine(config, join=rules, learners=guests))
         self._engines = [
@@ -197,7 +209,7 @@ class Backtest:
         if drift.key is not None:
             earlier = np.searchsorted(clocks, drift.time or 0, "right") / max(len(clocks), 1)
             place = self.events + round(events * earlier)
-        if self._delayed or self._config.events.time is None:
+        if self._counts_rows:
             drift.time = None  # it was a row's number
         return place
 

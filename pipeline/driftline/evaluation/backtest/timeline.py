@@ -16,11 +16,13 @@ SORTED_LABELS = 1_000_000
 """A labels file up to this long may be in any order."""
 
 
-def with_row_numbers(batches: Iterable[Rows]) -> Iterator[Rows]:
+def with_row_numbers(batches: Iterable[Rows], have_times: bool) -> Iterator[Rows]:
     """Each row's number as its time, so that a deadline counts rows."""
     seen = 0
     for rows in batches:
-        rows.times = rows.clocks = np.arange(seen, seen + rows.size)
+        numbers = np.arange(seen, seen + rows.size)
+        rows.event_times = rows.times if have_times else 1000 * numbers
+        rows.times = rows.clocks = numbers
         seen += rows.size
         yield rows
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from driftline.config import RECORD_KEY, Events, Labels
+from driftline.config import RECORD_KEY, Events, Features, Labels
 from driftline.errors import InputError, suggest
 from driftline.events.files.arff import ArffFile
 from driftline.events.files.base import DataFile
@@ -53,6 +53,16 @@ def with_file_names(file: DataFile, source: AnySource) -> AnySource:
         if source.include is not None:
             changes["include"] = [file.find(name) or name for name in source.include]
     return replace(source, **changes)
+
+
+def features_with_file_names(file: DataFile, features: Features) -> Features:
+    def find(name: str) -> str:
+        return file.find(name) or name
+
+    named = {s: getattr(features, s) for s in ("dates", "entities", "amounts", "text", "lists")}
+    windows = [replace(w, by=find(w.by), of=w.of and find(w.of)) for w in features.windows]
+    changes = {setting: list(map(find, names)) for setting, names in named.items() if names}
+    return replace(features, windows=windows, **changes)
 
 
 def _role_field(file: DataFile, role: str, name: str) -> str:

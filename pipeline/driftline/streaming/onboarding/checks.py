@@ -45,7 +45,7 @@ def run_checks(config: Config) -> Iterator[Finding]:
     yield _check_brokers(metadata)
     yield from _guarded("permissions", check_permissions(config, metadata))
     yield from _guarded("state", check_resuming(config, metadata))
-    inputs = list(_guarded("events", _check_source(config, config.events, "events")))
+    inputs = list(_guarded("events", _check_source(config, config.events_input, "events")))
     yield from inputs
     if config.labels is not None:
         inputs += (
@@ -139,7 +139,7 @@ def _check_fields(
         fields[RECORD_KEY] = Field(RECORD_KEY, list(keys))
     yield from _check_roles(source, subject, fields)
     if isinstance(source, Events):
-        yield from _check_features(source, fields, np.array(whole.times()))
+        yield from _check_features(config, fields, np.array(whole.times()))
         yield from _check_values(config, sample)
 
 
@@ -171,9 +171,10 @@ def _check_roles(
 
 
 def _check_features(
-    events: Events, fields: dict[str, Field], written: NDArray[np.int64]
+    config: Config, fields: dict[str, Field], written: NDArray[np.int64]
 ) -> Iterator[Finding]:
-    selection = Selection.of(events)
+    events, sources = config.events, config.features.sources
+    selection = Selection.of(config.events_input)
     features = [f for name, f in fields.items() if name != RECORD_KEY and name in selection]
     if not features:
         yield Finding(
@@ -182,12 +183,17 @@ def _check_features(
         return
     yield Finding("ok", "features", f"{len(features):,} fields are features.")
     warnings = [
-        f"events.{setting}: no record has {pattern!r}. {suggest(pattern, fields)}"
-        for setting, pattern in unmatched(events, fields)
+        f"{setting}: no record has {pattern!r}. {suggest(pattern, fields)}"
+        for setting, pattern in unmatched(config, fields)
     ]
     label = fields.get(events.label) if events.label else None
     for field in features:
-        if reason := reason_to_leave_out(field, written, label):
+        if field.name in sources:
+            if label and (why := field.leak(label)):
+                warnings.append(
+                    f"Take {field.name!r} out of [features]? It leaks the label: {why}."
+                )
+        elif reason := reason_to_leave_out(field, written, label):
             warnings.append(f"Add {field.name!r} to events.exclude? It {_verb(reason)}.")
         elif events.types.get(field.name) == "numeric" and field.texts:
             warnings.append(f"{field.name!r} is declared numeric, but holds text. Mend its type.")

@@ -3,14 +3,17 @@
 import glob
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
-from driftline.config import RECORD_KEY, Label
+from driftline.config import RECORD_KEY, Features, Label
 from driftline.errors import ConfigError, InputError
 from driftline.events.fields import Selection
-from driftline.events.profile import Field, reason_to_leave_out
+from driftline.events.profile import Field
+from driftline.events.rows import Column, Rows
 from driftline.events.schema import MAX_CLASSES
+from driftline.events.times import parse_times
+from driftline.features.choice import choose, raw_choice
 from driftline.streaming.onboarding.sampling import TopicReader
 from driftline.streaming.onboarding.settings import TypedSettings
 from driftline.streaming.onboarding.survey import Survey
@@ -117,23 +120,29 @@ class _Draft:
         roles = [field.name for field in (label, self._id, self._time, self._key) if field]
         features = Selection(roles=roles)
         fields = [field for name, field in events.fields.items() if name in features]
-        reasons = {f.name: reason_to_leave_out(f, events.written, label) for f in fields}
-        if self._label in reasons:
-            reasons[self._label] = "leaks the label: it has the name of the late label"
+        late_label = [field for field in fields if field.name == self._label]
+        fields = [field for field in fields if field not in late_label]
+        time = self._events.time()
+        times = parse_times(time.cells) if time else None
+        parts = [replace(rows, columns=_only(rows, fields)) for rows in events.sample.parts]
+        choice = raw_choice(fields, events.written, label)
+        if self._label or self._labels:
+            choice = choose(fields, parts, times, events.written, label)
+        reasons = {f.name: "leaks the label: it has the name of the late label" for f in late_label}
         left_out = [
             f"    {toml(glob.escape(name).replace('${', '[$]{'))},  {comment(reason)}"
-            for name, reason in reasons.items()
-            if reason
+            for name, reason in (choice.left_out | reasons).items()
         ]
         yield from ("exclude = [", *left_out, "]") if left_out else ("exclude = []",)
         yield from ("", "[events.types]")
         for field in fields:
-            if reasons[field.name]:
+            if field.name in choice.left_out:
                 continue
             if field.kind:
                 yield setting(toml(field.name), field.kind, _describe(field))
             else:
                 yield comment(f"{toml(field.name)} holds numbers and text: a feature for each.")
+        yield from _features_section(choice.features)
 
     def _labels_section(self, labels: Survey) -> Iterator[str]:
         yield from ("", "[labels]")
@@ -170,6 +179,28 @@ class _Draft:
             return
         yield from ("", "[decision]", setting("positive", positive, "the class to find"))
         yield comment(setting("threshold", 0.5, "predict it from this probability up"))
+
+
+def _only(rows: Rows, fields: list[Field]) -> dict[str, Column]:
+    return {field.name: rows.columns[field.name] for field in fields if field.name in rows.columns}
+
+
+def _features_section(features: Features) -> Iterator[str]:
+    if not (features.calendar or features.sources):
+        return
+    yield from ("", "[features]")
+    if features.calendar:
+        yield setting("calendar", True, "hour, weekday, day and month of the event time")
+        yield comment(setting("timezone", "Europe/Paris", "UTC by default"))
+    for name, note in {
+        "dates": "the distance of each from the event time",
+        "entities": "their values repeat: recent counts, gaps and label rates of each",
+        "amounts": "compared with each entity's usual",
+        "text": "words and word pairs",
+        "lists": "items and length",
+    }.items():
+        if names := [field for field in getattr(features, name) or () if "${" not in field]:
+            yield f"{name} = [{', '.join(map(toml, names))}]  {comment(note)}"
 
 
 def _source(survey: Survey) -> Iterator[str]:

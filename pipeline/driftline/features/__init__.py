@@ -1,0 +1,1 @@
+"""Features derived from events: calendar, entity history, windows, text and lists."""

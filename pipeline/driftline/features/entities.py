@@ -1,0 +1,123 @@
+"""An entity's history, as exponentially decayed counters in one row of a `KeyedTable`."""
+
+import math
+
+import numpy as np
+
+from driftline.events.values import LARGEST_NUMBER
+from driftline.features.table import PRIORITY, KeyedTable
+from driftline.kernels.arrays import F32, F64
+from driftline.kernels.compiler import inlined, kernel
+
+SPAN_NAMES = ("10s", "5m", "3h", "3d", "30d", "1y")
+"""After its span, an event's weight has fallen to 1/e. The last is for labels alone."""
+_SPANS_MS = (1e4, 3e5, 1.08e7, 2.592e8, 2.592e9, 3.1536e10)
+HOURS, MONTH, YEAR = 2, 4, 5
+MOST_AMOUNTS = 2
+
+# A row's 64-bit words, and then its 32-bit numbers.
+_LAST_EVENT, _LAST_LABEL = 2, 3
+OWNER, COUNTS, _LABELS, _OUTCOMES, AMOUNTS, _USUAL_LABEL, _LEAD = 8, 9, 14, 20, 26, 30, 31
+ENTITY_WORDS = 16
+
+# An entity's features.
+COUNT_FEATURES, RATE_FEATURES, GAP_FEATURE, USUAL_FEATURE, AMOUNT_FEATURES = 0, 5, 11, 12, 13
+ENTITY_FEATURES = AMOUNT_FEATURES + MOST_AMOUNTS
+
+_PRIOR_LABELS = 3.0
+"""A rate is smoothed as if the entity had so many more labels, at its model's mean."""
+_LONGEST_LEAD = 8
+_DROPPED_BITS = 2**29 - 1
+
+
+def feature_names(entity: str, amounts: list[str]) -> dict[int, str]:
+    names = {COUNT_FEATURES + s: f"count({entity}, {SPAN_NAMES[s]})" for s in range(YEAR)}
+    names |= {RATE_FEATURES + s: f"label_rate({entity}, {n})" for s, n in enumerate(SPAN_NAMES)}
+    names |= {GAP_FEATURE: f"seconds_since({entity})", USUAL_FEATURE: f"usual_label({entity})"}
+    return names | {AMOUNT_FEATURES + a: f"{n} / usual({entity})" for a, n in enumerate(amounts)}
+
+
+@inlined
+def _decay(elapsed: int, span: int) -> float:
+    ratio = elapsed / _SPANS_MS[span]
+    return 1.0 if ratio <= 0 else 0.0 if ratio > 50 else math.exp(-ratio)
+
+
+@inlined
+def _rounded(value: float, noise: int) -> float:
+    """To float32, up or down at random. To the nearest, a counter would stick at 2**24."""
+    bits = np.float64(value).view(np.int64) + (noise & _DROPPED_BITS)
+    return np.int64(bits & ~_DROPPED_BITS).view(np.float64)
+
+
+@inlined
+def mean_outcome(table: KeyedTable, row: int) -> float:
+    own = table.singles[row]
+    return (
+        float(own[_OUTCOMES + MONTH] / own[_LABELS + MONTH]) if own[_LABELS + MONTH] else math.nan
+    )
+
+
+@kernel
+def read_labels(
+    table: KeyedTable, row: int, time: int, first_span: int, prior: float, out: F64
+) -> None:
+    own, elapsed = table.singles[row], time - table.words[row, _LAST_LABEL]
+    for span in range(first_span, YEAR + 1):
+        decay = _decay(elapsed, span)
+        outcomes = own[_OUTCOMES + span] * decay + _PRIOR_LABELS * prior
+        out[RATE_FEATURES + span] = outcomes / (own[_LABELS + span] * decay + _PRIOR_LABELS)
+    out[USUAL_FEATURE] = own[_USUAL_LABEL] if own[_LABELS + YEAR] else math.nan
+
+
+@kernel
+def count_event(
+    table: KeyedTable, row: int, time: int, first_span: int, amounts: F64, noise: int, out: F64
+) -> None:
+    """Write the counts before this event to `out`, and then count it."""
+    own, last = table.singles[row], table.words[row, _LAST_EVENT]
+    is_new, decay = own[COUNTS + MONTH] == 0, 1.0
+    for span in range(first_span, YEAR):
+        decay = _decay(time - last, span)
+        out[COUNT_FEATURES + span] = count = own[COUNTS + span] * decay
+        own[COUNTS + span] = _rounded(count + 1, noise)
+    out[GAP_FEATURE] = math.nan if is_new else max(time - last, 0) / 1000
+    for a in range(len(amounts)):
+        out[AMOUNT_FEATURES + a] = _compare(own[AMOUNTS + 2 * a :], amounts[a], decay, noise)
+    table.words[row, _LAST_EVENT] = time if is_new else max(time, last)
+    _prioritise(table, row)
+
+
+@inlined
+def _compare(usual: F32, amount: float, decay: float, noise: int) -> float:
+    """An amount's size over the mean size so far. `usual` holds that mean, and its weight."""
+    mean, weight = np.float64(usual[0]), usual[1] * decay
+    if not abs(amount) <= LARGEST_NUMBER:
+        usual[1] = _rounded(weight, noise)
+        return math.nan
+    usual[0] = _rounded(mean + (abs(amount) - mean) / (weight + 1), noise)
+    usual[1] = _rounded(weight + 1, noise)
+    return float(amount / mean) if mean else math.nan
+
+
+@kernel
+def count_label(
+    table: KeyedTable, row: int, time: int, first_span: int, outcome: float, code: int, noise: int
+) -> None:
+    own, elapsed = table.singles[row], time - table.words[row, _LAST_LABEL]
+    for span in range(first_span, YEAR + 1):
+        decay = _decay(elapsed, span)
+        own[_LABELS + span] = _rounded(own[_LABELS + span] * decay + 1, noise)
+        own[_OUTCOMES + span] = _rounded(own[_OUTCOMES + span] * decay + outcome, noise)
+    table.words[row, _LAST_LABEL] = time
+    # Boyer and Moore's majority vote, with a limit on the lead so that it follows a change.
+    if own[_LEAD] == 0:
+        own[_USUAL_LABEL] = code
+    own[_LEAD] = min(own[_LEAD] + (1 if own[_USUAL_LABEL] == code else -1), _LONGEST_LEAD)
+
+
+@inlined
+def _prioritise(table: KeyedTable, row: int) -> None:
+    """By when its count for the month will have decayed to one event."""
+    lifetime = _SPANS_MS[MONTH] * math.log(table.singles[row, COUNTS + MONTH])
+    table.words[row, PRIORITY] = table.words[row, _LAST_EVENT] + int(lifetime)

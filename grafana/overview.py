@@ -1,6 +1,22 @@
 """Is the model healthy, is anything drifting, and what changed?"""
 
-from grafana.panels import COUNT, SHARE, board, figure, lines, ranking, rate, ratio, series, table
+from functools import partial
+
+from grafana_foundation_sdk.models.dashboard import DynamicConfigValue
+
+from grafana.panels import (
+    COUNT,
+    SHARE,
+    bars,
+    board,
+    figure,
+    lines,
+    ranking,
+    rate,
+    ratio,
+    series,
+    table,
+)
 
 
 def accuracy(**labels):
@@ -19,9 +35,26 @@ def class_mix(name):
     return share_of(rate(name, "class", role="serving"), rate(name, role="serving"))
 
 
+def recent(name, **labels):
+    return series(name, period="recent", **labels)
+
+
+def leading(expression):
+    """Of average precision with a rare class, and else of accuracy, named in the label `measure`.
+
+    `expression` is made from the selector of each role.
+    """
+
+    def named(selector, name):
+        serving, baseline = (f"max({selector(role=role)})" for role in ("serving", "baseline"))
+        return f'label_replace({expression(serving, baseline)}, "measure", "{name}", "", "")'
+
+    rare = named(partial(recent, "average_precision"), "Average precision")
+    usual = named(partial(series, "recent_accuracy"), "Accuracy")
+    return f"({rare} and on () {series('rare_labels')}) or on () {usual}"
+
+
 def health():
-    serving = f"max({series('recent_accuracy', role='serving')})"
-    baseline = f"max({series('recent_accuracy', role='baseline')})"
     drifts = f"increase({series('drifts_total', phase='detected')}[5m])"
     return [
         figure(
@@ -40,13 +73,20 @@ def health():
             ("green", (1, "red")),
             {0: "Steady", 1: "Drifting"},
         ),
-        figure("Accuracy", "Of the serving learner, over about 1,000 labels.", SHARE, serving),
+        figure(
+            "Serving learner",
+            "Its recent average precision if a class is rare, and else its recent accuracy.",
+            SHARE,
+            leading(lambda serving, _: serving),
+            legend="{{measure}}",
+        ),
         figure(
             "Lead over baselines",
-            "That accuracy, less the better of repeating the last label and the commonest.",
+            "That measure, less the better of repeating the last label and the commonest.",
             SHARE,
-            f"{serving} - {baseline}",
+            leading(lambda serving, baseline: f"{serving} - {baseline}"),
             ("red", (-0.02, "orange"), (0.0, "green")),
+            legend="{{measure}}",
         ),
         figure(
             "Largest feature drift",
@@ -62,6 +102,61 @@ def health():
             f"round(sum({drifts}))",
             ("green", (1, "orange")),
         ),
+    ]
+
+
+def probabilities():
+    measures = {
+        "Average precision": "How well the positive class is ranked; chance gives its share.",
+        "ROC AUC": "How often a positive outscores a negative; chance gives 0.5.",
+        "Log loss": "Of the probabilities given at the time; lower is better.",
+        "Brier": "The mean squared error of those probabilities; lower is better.",
+    }
+    panels = []
+    for title, description in measures.items():
+        name = title.lower().replace(" ", "_")
+        total = series(name, period="total", role="serving")
+        queries = {"{{learner}}": recent(name), "{{learner}} since the start": total}
+        queries = {legend: f"max by (learner) ({query})" for legend, query in queries.items()}
+        panels.append(lines(title, description, "none", queries, span=6))
+    return panels
+
+
+def thresholds():
+    columns = {
+        "Threshold": "score",
+        "Flags": "flagged",
+        "Precision": "precision",
+        "Recall": "recall",
+    }
+    plain = [DynamicConfigValue("unit", "none"), DynamicConfigValue("decimals", 4)]
+    return [
+        table(
+            "Thresholds",
+            "What the serving learner would have flagged and caught of late, for each top share.",
+            SHARE,
+            {title: series(f"threshold_{name}") for title, name in columns.items()},
+            ["top"],
+            span=10,
+        ).override_by_name("Threshold", plain),
+        bars(
+            "Calibration",
+            "The serving learner's recent scores, beside the share that proved positive.",
+            SHARE,
+            {
+                "Mean score": series("calibration_predicted"),
+                "Observed": series("calibration_observed"),
+            },
+            "scores",
+            span=8,
+        ),
+        lines(
+            "Threshold in force",
+            "The score from which the positive class is predicted; a flag rate moves it.",
+            "none",
+            {"{{learner}}": f"max by (learner) ({series('decision_threshold')})"},
+            span=6,
+        ).height(9),
     ]
 
 
@@ -154,5 +249,11 @@ def classes():
 
 
 def overview():
-    rows = {"Health": health(), "Accuracy and drift": changes(), "Classes and inputs": classes()}
+    rows = {
+        "Health": health(),
+        "Probabilities": probabilities(),
+        "Accuracy and drift": changes(),
+        "Thresholds and calibration": thresholds(),
+        "Classes and inputs": classes(),
+    }
     return board("overview", __doc__, rows)

@@ -3,6 +3,7 @@
 import re
 
 from grafana_foundation_sdk.builders import (
+    barchart,
     bargauge,
     common,
     dashboard,
@@ -53,11 +54,12 @@ def lines(title, description, unit, queries, span=12, stacked=False):
     return panel
 
 
-def figure(title, description, unit, expression, colours=("text",), words=None):
+def figure(title, description, unit, expression, colours=("text",), words=None, legend=None):
     """`colours` is a colour, then each threshold and its colour. `words` renames values."""
+    query = _query(expression).instant()
     panel = (
         _panel(stat, title, description, unit, 4, 4)
-        .with_target(_query(expression).instant())
+        .with_target(query.legend_format(legend) if legend else query)
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
         .graph_mode(options.BigValueGraphMode.NONE)
         .color_mode(options.BigValueColorMode.VALUE)
@@ -65,6 +67,8 @@ def figure(title, description, unit, expression, colours=("text",), words=None):
     )
     if unit == SHARE:
         panel.decimals(2)  # or 99.96% reads as 100%
+    if legend:
+        panel.text_mode(options.BigValueTextMode.VALUE_AND_NAME)
     if words:
         results = {str(value): models.ValueMappingResult(text=t) for value, t in words.items()}
         panel.mappings([models.ValueMap(options=results)])
@@ -90,6 +94,34 @@ def table(title, description, unit, values, labels, span=12):
     `labels` are the columns of text. The last takes the room that is left.
     """
     panel = _panel(tables, title, description, unit, span, 9)
+    names = _joined(panel, values, labels)
+    for name in [*values, *labels][:-1]:
+        width = models.DynamicConfigValue(id_val="custom.width", value=120)
+        panel.override_by_name(names.get(name, name), [width])
+    # Without this, Grafana reads the text columns in the panel's unit.
+    as_text = [
+        models.DynamicConfigValue(id_val="unit", value="string"),
+        models.DynamicConfigValue(id_val="custom.wrapText", value=True),
+    ]
+    panel.override_by_field_type("string", as_text)
+    first = common.TableSortByFieldState().display_name(next(iter(values))).desc(True)
+    return panel.sort_by([first])
+
+
+def bars(title, description, unit, values, label, span=12):
+    """A group of bars for each value of `label`, in the order of the first of `values`."""
+    panel = _panel(barchart, title, description, unit, span, 9)
+    names = _joined(panel, values, [label])
+    rising = {"sort": [{"field": next(iter(values))}]}
+    panel.with_transformation(models.DataTransformerConfig(id_val="sortBy", options=rising))
+    legend = common.VizLegendOptions().show_legend(True).placement(options.LegendPlacement.BOTTOM)
+    panel.legend(legend.display_mode(options.LegendDisplayMode.LIST))
+    panel.override_by_field_type("string", [models.DynamicConfigValue("unit", "string")])
+    return panel.x_field(names[label]).x_tick_label_rotation(-45)
+
+
+def _joined(panel, values, labels):
+    """Make one table of the queries. Gives the name of each field in it."""
     names = {label: label.capitalize() for label in labels}
     for letter, (name, expression) in zip("ABCDEF", values.items(), strict=False):
         query = _query(f"max by ({', '.join(labels)}) ({expression})", letter)
@@ -103,17 +135,7 @@ def table(title, description, unit, values, labels, span=12):
     }
     panel.with_transformation(models.DataTransformerConfig(id_val="merge", options={}))
     panel.with_transformation(models.DataTransformerConfig(id_val="organize", options=layout))
-    for name in order[:-1]:
-        width = models.DynamicConfigValue(id_val="custom.width", value=120)
-        panel.override_by_name(names[name], [width])
-    # Without this, Grafana reads the text columns in the panel's unit.
-    as_text = [
-        models.DynamicConfigValue(id_val="unit", value="string"),
-        models.DynamicConfigValue(id_val="custom.wrapText", value=True),
-    ]
-    panel.override_by_field_type("string", as_text)
-    first = common.TableSortByFieldState().display_name(next(iter(values))).desc(True)
-    return panel.sort_by([first])
+    return names
 
 
 def board(title, description, rows):

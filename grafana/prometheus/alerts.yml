@@ -46,7 +46,18 @@ groups:
             / (increase(driftline_class_actual_total[15m]) > 0)
           )
 
-      # Catching a rare class may cost plain accuracy, so the model must lose on both measures.
+      # These exist only with a rare class, and enough labels of it.
+      - record: driftline:rare_roc_auc:15m
+        expr: >-
+          max by (pipeline, learner, role) (quantile_over_time(0.5, driftline_roc_auc{period="recent"}[15m]))
+          and on (pipeline) last_over_time(driftline_rare_labels[2m]) >= 30
+
+      - record: driftline:rare_average_precision:15m
+        expr: >-
+          max by (pipeline, learner, role) (quantile_over_time(0.5, driftline_average_precision{period="recent"}[15m]))
+          and driftline:rare_roc_auc:15m
+
+      # Catching a class may cost plain accuracy, so the model must lose on both measures.
       - alert: DriftlineBelowBaseline
         expr: >-
           max by (pipeline) (
@@ -59,11 +70,37 @@ groups:
               >= on (pipeline) group_left () driftline:balanced_accuracy:15m{role="serving"}
             )
           )
+          unless on (pipeline) driftline:rare_roc_auc:15m
         for: 10m
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.pipeline }}: the model is {{ $value | humanizePercentage }} below a baseline."
+
+      # With a rare class a useless model ties with the baselines, so a tie must fire too.
+      - alert: DriftlineBelowBaseline
+        expr: >-
+          max by (pipeline) (driftline:rare_roc_auc:15m{role="serving"})
+          and on (pipeline) (
+            driftline:rare_roc_auc:15m{role="serving"} < 0.6
+            and driftline:rare_average_precision:15m{role="serving"}
+              < on (pipeline) group_left ()
+              2 * min by (pipeline) (driftline:rare_average_precision:15m{role="baseline"})
+            or (
+              driftline:rare_roc_auc:15m{role="baseline"}
+              - on (pipeline) group_left () driftline:rare_roc_auc:15m{role="serving"} > 0.02
+            )
+            and (
+              driftline:rare_average_precision:15m{role="baseline"}
+              >= on (pipeline) group_left () driftline:rare_average_precision:15m{role="serving"}
+            )
+          )
+        for: 10m
+        labels:
+          severity: critical
+          measure: ranking
+        annotations:
+          summary: '{{ $labels.pipeline }}: the model ranks the rare class no better than a baseline (ROC AUC {{ $value | printf "%.2f" }}).'
 
   - name: driftline-operations
     rules:

@@ -11,6 +11,7 @@ from driftline.errors import DriftlineError
 from driftline.evaluation.backtest import timeline
 from driftline.events.files import source
 from tests.backtest.running import backtest, driftline, generate
+from tests.engine.test_measures import reference
 from tests.files.reading import save
 from tests.streams import DATA, needs_data
 
@@ -59,10 +60,45 @@ def test_the_scores_are_scikit_learns_for_the_written_predictions(payments, tmp_
     )
     assert found["balanced_accuracy"] == pytest.approx(recall.mean())
     assert found["classes"]["true"]["precision"] == pytest.approx(precision[0])
+    assert (found["precision"], found["recall"]) == pytest.approx((precision[0], recall[0]))
+
+
+@pytest.mark.parametrize("delay", [0, 500])
+def test_the_written_scores_give_the_same_measures_however_small(tmp_path, delay):
+    x = np.random.default_rng(0).normal(size=(41, 12_000))
+    fraud = x[0] > 2
+    columns = {f"x{n}": x[1] + x[n] / 9 + 2 * fraud for n in range(2, 41)}
+    write(path := tmp_path / "sharp.parquet", [columns | {"label": fraud}])
+    options = "--learner", "hoeffding-tree", "--label-delay", delay
+    found = backtest(path, *options, "--predictions", tmp_path / "out.csv")["learners"]
+    rows = [row for row in rows_of(tmp_path / "out.csv") if row["score"]]
+    pairs = [row["label"] == "true" for row in rows], [float(row["score"]) for row in rows]
+    assert 0 < min(filter(None, pairs[1])) < 1e-6
+    expected = reference(*pairs)
+    assert {name: found["hoeffding-tree"][name] for name in expected} == pytest.approx(
+        expected, abs=0.0005
+    )
+
+
+def test_a_flag_rate_needs_no_positive_class_with_a_usual_pair_and_says_so_otherwise(
+    payments, tmp_path
+):
+    config = save(
+        tmp_path, '[events]\nexclude = ["id", "time"]\n[decision]\nflag_rate = 0.05', "c.toml"
+    )
+    options = "--config", config, "--learner", "hoeffding-tree"
+    result = driftline("backtest", payments, *options, "--predictions", tmp_path / "out.csv")
+    flags = [row["hoeffding-tree"] == "true" for row in rows_of(tmp_path / "out.csv")]
+    assert np.mean(flags) == pytest.approx(0.05, abs=0.0015)
+    assert "is in force" in result.stdout
+    assert "flag_rate" not in result.stderr
+    path = save(tmp_path, "id,time,x,label\n" + "1,1,1,ok\n1,1,2,bad\n" * 20)
+    assert "Name it in decision.positive" in driftline("backtest", path, *options).stderr
 
 
 def test_the_table_shows_the_rare_class_beside_the_baselines(payments):
     shown = driftline("backtest", payments, *FLORA).stdout
+    assert shown.index("Average precision") < shown.index("Accuracy") < shown.index("Threshold")
     assert "Precision of true  Recall of true" in shown
     assert re.search(r"majority \(baseline\) +\d\d\.\d% +50\.0% +0\.000 +- +0\.0%", shown)
     assert "`amount` median rose" in shown

@@ -49,6 +49,14 @@ def test_the_page_tells_the_story_and_users_text_stays_text(browser, tmp_path):
     assert texts(".features td:first-child") == ["<script>"]
     assert sorted(texts("polyline")) == ["flora4", "majority", "no-change"]
     assert len(texts("circle")) == len(texts(".drifts tr")) == len(result["drifts"]) > 2
+    assert texts("h2")[:3] == ["Log loss over the stream", "Thresholds", "Calibration"]
+    assert texts(".scores th")[1] == "Average precision"
+    assert texts(".scores caption")[0].startswith("Scores for <img src=x>")
+    serving = result["learners"]["flora4"]
+    assert len(texts(".calibration rect")) == len(serving["calibration"]) > 1
+    assert texts(".thresholds td:first-child") == [
+        str(t["threshold"]) for t in serving["thresholds"]
+    ]
     before, after = texts(".rules tr:nth-child(2) td")[1:]
     assert "<script> >" in before
     assert "country = FR" in after
@@ -66,6 +74,13 @@ def test_a_report_changes_no_result(tmp_path):
     reported = backtest(path, "--learner", "flora4", "--report", tmp_path / "out.html")
     assert plain["drifts"] == reported["drifts"] != []
     assert plain["learners"]["flora4"]["accuracy"] == reported["learners"]["flora4"]["accuracy"]
+
+
+def test_with_even_classes_accuracy_leads(tmp_path):
+    write(path := tmp_path / "even.csv", [{"x": np.arange(99) % 3, "label": np.arange(99) % 2}])
+    backtest(path, "--learner", "majority", "--report", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert page.index("Accuracy over the stream") < page.index("Kappa") < page.index("ROC AUC")
 
 
 def test_one_row_makes_a_report(tmp_path):

@@ -121,7 +121,8 @@ def test_log_loss_is_that_of_the_probabilities_given_at_the_time_across_restarts
     run.feed(with_late_labels(records), [500, 1500], END, restarting=True)
     pairs = [(r["label"], s) for r, s in zip(records, run.scores, strict=True) if s >= 0]
     expected = metrics.log_loss(*zip(*pairs, strict=True))
-    assert run.engine.report().learners[0].scores.log_loss == pytest.approx(expected, rel=1e-4)
+    measures = run.engine.report().learners[0].scores.measures()
+    assert measures.log_loss == pytest.approx(expected, rel=1e-4)
 
 
 def test_python_with_ids_or_without_predicts_as_the_engine_does_with_late_labels():

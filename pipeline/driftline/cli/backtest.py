@@ -81,14 +81,17 @@ def backtest(
 
 
 def _lines(name: str, result: "Result") -> Iterator[str]:
-    from driftline.evaluation.backtest.summary import counted, headline, score_table
+    from driftline.evaluation.backtest.summary import counted, headline, learner_tables
+    from driftline.evaluation.backtest.tables import ranking_tables
 
     yield f"{name}: {headline(result)}"
-    if result.learners:
-        yield ""
-        table = score_table(result)
-        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-        for title, *cells in table:
+    tables = learner_tables(result)
+    for serving, learner in list(result.learners.items())[:1]:
+        tables += ranking_tables(serving, learner.scores)
+    for heading, rows in tables:
+        yield from ["", f"{heading}:"] if heading else [""]
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        for title, *cells in rows:
             yield "  ".join([title.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
     yield ""
     detected = result.in_phase("detected")

@@ -9,11 +9,18 @@ from rich.console import Console, Group
 from rich.live import Live
 
 from driftline.cli.demo_pipeline import RATE, DemoPipeline
-from driftline.cli.views import drift_cells, drifts_view, rules_view, scores_view, text
+from driftline.cli.views import (
+    drift_cells,
+    drifts_view,
+    learner_scores,
+    rules_view,
+    table_view,
+    text,
+)
 from driftline.drift.event import DriftEvent
 from driftline.engine.metrics import EngineReport
 from driftline.errors import ClusterError
-from driftline.evaluation.backtest.summary import percent
+from driftline.evaluation.backtest.tables import decision_table, percent
 from driftline.events.values import as_text
 
 _SECONDS_WITHOUT_TERMINAL = 30
@@ -56,7 +63,7 @@ def _screen(report: EngineReport) -> Group:
     serving = report.learners[0]
     return Group(
         text(f"{report.events:,} events", "bold"),
-        scores_view([report]),
+        table_view(decision_table(learner_scores([report]), recent=True), [report]),
         text(""),
         text(f"What {serving.name} believes now", "bold"),
         rules_view(serving.rules[:_RULES]),

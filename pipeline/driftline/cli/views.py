@@ -13,7 +13,8 @@ from rich.text import Text
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Explanation, Rule, RuleSummary
 from driftline.engine.metrics import EngineReport, LimitReport
-from driftline.evaluation.backtest.summary import percent
+from driftline.evaluation.backtest import tables
+from driftline.evaluation.backtest.tables import percent
 from driftline.events.values import as_text, printable
 from driftline.streaming.inspection import Status
 from driftline.tasks.scores import Scores
@@ -35,17 +36,24 @@ def show(view: Group | Text) -> None:
         print("".join(segment.text for segment in line).rstrip())
 
 
-def scores_view(engines: Sequence[EngineReport]) -> Table:
-    table = Table("Learner", box=None, pad_edge=False)
-    for heading in ("Recent", "Accuracy", "Balanced", "Kappa"):
-        table.add_column(heading, justify="right")
+def learner_scores(engines: Sequence[EngineReport]) -> dict[str, Scores]:
+    """Over all slots, with the serving learner first."""
     learners = [learner for engine in engines for learner in engine.learners]
-    for name, baseline in {learner.name: learner.baseline for learner in learners}.items():
-        scores = Scores.total(learner.scores for learner in learners if learner.name == name)
-        shares = scores.recent_accuracy, scores.accuracy, scores.balanced_accuracy
-        kappa = "-" if scores.kappa is None else f"{scores.kappa:z.3f}"
-        table.add_row(text(name), *map(percent, shares), kappa, style="dim" if baseline else "")
-    return table
+    return {
+        name: Scores.total(learner.scores for learner in learners if learner.name == name)
+        for name in dict.fromkeys(learner.name for learner in learners)
+    }
+
+
+def table_view(table: tables.Table, engines: Sequence[EngineReport]) -> Group:
+    baselines = {one.name for engine in engines for one in engine.learners if one.baseline}
+    (first, *headings), *rows = table.rows
+    grid = Table(first, box=None, pad_edge=False)
+    for heading in headings:
+        grid.add_column(text(heading), justify="right")
+    for row in rows:
+        grid.add_row(*map(text, row), style="dim" if row[0] in baselines else "")
+    return Group(text(""), *([text(table.title, "italic")] if table.title else []), grid)
 
 
 def rules_view(rules: Iterable[Rule | RuleSummary]) -> Table:
@@ -111,8 +119,11 @@ def status_view(name: str, status: Status) -> Group:
     grid = Table.grid(padding=(0, 2))
     for fact, value in facts.items():
         grid.add_row(text(fact, "bold"), text(value))
-    scored = any(engine.learners for engine in engines)
-    return Group(grid, text(""), scores_view(engines)) if scored else Group(grid)
+    learners = learner_scores(engines)
+    shown = tables.score_tables(learners, recent=True)
+    if learners:
+        shown += tables.ranking_tables(*next(iter(learners.items())))
+    return Group(grid, *(table_view(table, engines) for table in shown))
 
 
 def _tally(counts: Iterable[dict[str, int]]) -> str:

@@ -179,7 +179,7 @@ class BatchEncoder:
         twice, contexts = np.array(split).T
         steps = steps.take(np.insert(np.arange(len(steps.y)), twice, twice))
         first = twice + np.arange(len(twice))
-        steps.ops[first], steps.ops[first + 1], steps.y[first] = PREDICT, LEARN, -1
+        steps.ops[first], steps.ops[first + 1], steps.y[first] = PREDICT, LEARN, NEW_LABEL
         steps.outputs[first] -= 1
         steps.contexts[first] = contexts
         return steps

@@ -25,12 +25,12 @@ from driftline.engine.runner import LearnerRunner
 from driftline.engine.state_store import StateStore
 from driftline.events.clock import stream_clocks
 from driftline.events.rows import Coded, Column, Rows
-from driftline.kernels.arrays import F64, I64
+from driftline.kernels.arrays import F64, I64, F64x2
 from driftline.learners.base import Learner
 from driftline.learners.registry import create_learner
 from driftline.learners.steps import LEARN, PREDICT, Steps
 from driftline.storage.envelope import serialize
-from driftline.tasks.base import NO_LABEL, UNLEARNABLE
+from driftline.tasks.base import NO_LABEL, UNLEARNABLE, DecisionRule
 from driftline.tasks.classification import Classification
 
 RunLearners = Callable[[list[LearnerRunner], ModelBatch], None]
@@ -61,6 +61,8 @@ class Outcome:
     """The labels that came, in order."""
     scored: dict[str, I64]
     """For each of those, by learner, the prediction that was made at the time."""
+    measurements: dict[str, F64x2]
+    """And the task's comparison of the two."""
     drifts: list[DriftEvent]
 
 
@@ -107,9 +109,10 @@ class Engine:
             specs.setdefault(name, LearnerSpec(type=name, name=name))
         self.runners: list[LearnerRunner] = []
         for place, (name, spec) in enumerate(specs.items()):
-            self.metadata.learner(spec)
+            scores = self.metadata.learner(spec).scores
             learner = self._given.get(name) or create_learner(spec.type, spec.parameters)
             rule = self._rule if spec in config.learners else None
+            self.task.follow(scores, rule or DecisionRule(self._rule.positive))
             self.runners.append(LearnerRunner(name, learner, place, rule))
         self.models.use({runner.name: runner.learner for runner in self.runners})
 
@@ -171,6 +174,8 @@ class Engine:
         steps, metadata, by_name = plan.steps, self.metadata, plan.predictions
         events, learned = steps.rows[steps.ops & PREDICT > 0], steps.ops & LEARN > 0
         labelled, blank = steps.rows[learned], np.full(len(events), np.nan)
+        for runner in self.runners:
+            runner.flag(plan, events, metadata.learners[runner.name])
         serving = next(iter(by_name.values()), None)
         outcome = Outcome(
             events=plan.start + events,
@@ -179,12 +184,13 @@ class Engine:
             score=serving.score[events] if serving else blank,
             actual=steps.y[learned],
             scored={name: one.labels[labelled] for name, one in by_name.items()},
+            measurements={n: one.measurements.take(labelled, 0) for n, one in by_name.items()},
             drifts=[event for _, event in sorted(plan.drifts, key=lambda pair: pair[0])],
         )
         if self._join:
             self._join.hold(plan, [*features, *plan.kept.values()])
-        for name, one in by_name.items():
-            pairs = outcome.scored[name], outcome.actual, one.likelihood[labelled]
+        for name in by_name:
+            pairs = outcome.scored[name], outcome.actual, outcome.measurements[name]
             self.task.score(metadata.learners[name].scores, outcome.predicted[name], *pairs)
         metadata.events += len(events)
         metadata.labels += len(labelled)

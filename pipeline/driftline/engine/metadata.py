@@ -13,6 +13,7 @@ from driftline.events.values import Value
 from driftline.features.extractor import FeatureMetadata
 from driftline.storage import format1 as format_1
 from driftline.storage.envelope import deserialize, format_version
+from driftline.tasks.budget import FlagBudget
 from driftline.tasks.scores import Scores
 
 NAME = "head"
@@ -24,6 +25,7 @@ class LearnerEntry(msgspec.Struct):
     number: int
     """Marks its predictions in waiting events. No later learner gets the same."""
     scores: Scores = msgspec.field(default_factory=Scores)
+    budget: FlagBudget | None = None
 
 
 class EngineMetadata(msgspec.Struct):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import RuleSummary
@@ -102,3 +102,7 @@ class EngineReport(msgspec.Struct):
     """The latest, oldest first."""
     join: JoinReport | None
     limits: LimitReport = msgspec.field(default_factory=LimitReport)
+
+    def abridged(self) -> "EngineReport":
+        learners = [replace(one, scores=one.scores.abridged()) for one in self.learners]
+        return replace(self, learners=learners)

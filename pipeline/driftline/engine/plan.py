@@ -7,9 +7,9 @@ import numpy as np
 
 from driftline.drift.event import DriftEvent
 from driftline.engine.payloads import Payloads, Sections
-from driftline.kernels.arrays import F64, I64
+from driftline.kernels.arrays import F64, I64, F64x2, I64x2
 from driftline.learners.steps import Steps
-from driftline.tasks.base import NO_LABEL
+from driftline.tasks.base import MEASUREMENTS, NO_LABEL
 
 Raised = list[tuple[int, DriftEvent]]
 """Drift events, each with the position in the plan of the step that raised it."""
@@ -23,8 +23,10 @@ class Predictions(NamedTuple):
     """`NO_LABEL` while it has learned none, or if it was not in the config at the time."""
     probability: F64
     score: F64
-    likelihood: F64
-    """What it gave to the label that then came."""
+    measurements: F64x2
+    """The task's comparison of the prediction with the label that then came."""
+    if_flagged: I64x2
+    """With a flag rate: the label and the decision of a row, should it be flagged."""
 
 
 @dataclass
@@ -55,8 +57,14 @@ class Plan:
 
     def add_learner(self, name: str, number: int) -> None:
         size = len(self.models)
-        labels, numbers = np.full(size, NO_LABEL), np.full((3, size), np.nan)
-        self.predictions[name] = Predictions(labels, *numbers)
+        labels, numbers = np.full(size, NO_LABEL), np.full((2, size), np.nan)
+        measurements, if_flagged = (
+            np.full((size, MEASUREMENTS), np.nan),
+            np.empty((size, 2), np.int64),
+        )
+        self.predictions[name] = Predictions(
+            labels, numbers[0], numbers[1], measurements, if_flagged
+        )
         self.kept[name] = self.sections(number)
 
     def describe(self, row: int) -> str:

@@ -11,6 +11,7 @@ from driftline.events.durations import in_buckets
 from driftline.events.records.outcomes import Reason
 from driftline.monitoring.definitions import Metric
 from driftline.monitoring.samples import LATENCY_BOUNDS, SlotReport
+from driftline.tasks.ranking import Ranking
 from driftline.tasks.scores import Scores
 
 MOST_CLASSES = 50
@@ -20,6 +21,7 @@ MOST_RULES = 5
 MOST_DRIFTS = 20
 PHASES = "detected", "recovered"
 SKIP_REASONS = "tombstone", "delete", "gap"
+_LIKELIEST_OF_TWO = 0.5
 
 
 class Histogram(NamedTuple):
@@ -106,6 +108,7 @@ def _scores(role: str, parts: list[LearnerReport]) -> Iterator[Series]:
     yield Series(Metric.RECENT_ACCURACY, scores.recent_accuracy, who)
     if not first.baseline:
         yield Series(Metric.DRIFTING_MODELS, sum(part.drifting for part in parts), who)
+    yield from _probabilities(first.name, role, scores)
     commonest = sorted(scores.classes.items(), key=lambda item: (-item[1].actual, item[0]))
     for name, score in commonest[:MOST_CLASSES]:
         yield Series(Metric.CLASS_ACTUAL_TOTAL, score.actual, (*who, name))
@@ -114,6 +117,33 @@ def _scores(role: str, parts: list[LearnerReport]) -> Iterator[Series]:
         yield Series(Metric.CLASS_SERVED_TOTAL, score.served, (*who, name))
     for name, value in list(first.gauges.items())[:MOST_GAUGES]:
         yield Series(Metric.LEARNER_VALUE, value, (first.name, first.type, name))
+
+
+def _probabilities(learner: str, role: str, scores: Scores) -> Iterator[Series]:
+    whole, recent = scores.measures(), scores.measures(recent=True)
+    for period, measures in ("total", whole), ("recent", recent):
+        for name, value in measures.named.items():
+            yield Series(Metric[name.upper()], value, (learner, role, period))
+    if role != "baseline":
+        default = _LIKELIEST_OF_TWO if scores.is_binary and whole.ranking else None
+        threshold = default if scores.threshold is None else scores.threshold
+        yield Series(Metric.DECISION_THRESHOLD, threshold, (learner, role))
+    if role == "serving" and recent.ranking:
+        yield from _ranking(recent.ranking, bool(scores.rare_classes))
+
+
+def _ranking(ranking: Ranking, has_rare_class: bool) -> Iterator[Series]:
+    yield Series(Metric.RARE_LABELS, ranking.rarer_labels if has_rare_class else None)
+    for row in ranking.thresholds():
+        top = (f"{100 * row.top:g}%",)
+        yield Series(Metric.THRESHOLD_SCORE, row.threshold, top)
+        yield Series(Metric.THRESHOLD_FLAGGED, row.flagged, top)
+        yield Series(Metric.THRESHOLD_PRECISION, row.precision, top)
+        yield Series(Metric.THRESHOLD_RECALL, row.recall, top)
+    for one in ranking.calibration():
+        span = (f"{one.low:g} to {one.high:g}",)
+        yield Series(Metric.CALIBRATION_PREDICTED, one.predicted, span)
+        yield Series(Metric.CALIBRATION_OBSERVED, one.observed, span)
 
 
 def _features(engines: list[EngineReport]) -> Iterator[Series]:

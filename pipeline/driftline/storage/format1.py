@@ -159,7 +159,7 @@ def _payload(slot: Slot, number: int, old: bytes) -> bytes:
     cells, predictions = cells[~np.isnan(x)], []
     for learner, first in slot.joined_at.items():
         if number >= first and (code := head["predicted"][learner]) >= 0:
-            predictions.append(np.array([learner, 2, 0, 0], "<i4"))
-            predictions[-1].view("<f4")[2] = code
+            predictions.append(np.array([learner, 3, 0, 0, 0], "<i4"))
+            predictions[-1].view("<f4")[2:4] = code
     start = np.array([*head["model"], _WAITING_FEATURES, 3 * len(cells)], "<i4")
     return b"".join(part.tobytes() for part in (start, cells, *predictions))

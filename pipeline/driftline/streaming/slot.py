@@ -106,7 +106,7 @@ class Slot:
     def report(self) -> EngineReport | None:
         """Within a record the counts run ahead of what a restore would give, so the last stay."""
         if self.engine and not self._unfinished:
-            self._report = self.engine.report()
+            self._report = self.engine.report().abridged()
         return self._report
 
     def refusal(self, cause: object) -> StoredStateError:

@@ -8,7 +8,7 @@ from driftline.config import Config
 from driftline.drift.event import DriftEvent
 from driftline.events.rows import Coded
 from driftline.events.values import Value
-from driftline.kernels.arrays import F32, F64, I64, Flags
+from driftline.kernels.arrays import F32, F64, I64, F64x2, Flags
 from driftline.kernels.state import State
 from driftline.tasks.scores import Scores
 
@@ -17,6 +17,9 @@ NO_LABEL = -1
 SPELLING_BITS = 8
 NEW_LABEL, UNLEARNABLE = -2, -1
 """In the place of a learner's `y`: `Target.add` must come first, or the model has no room."""
+MEASUREMENTS = 3
+"""How many numbers `Target.measure` writes for `Task.score`."""
+SUMMARY_HEAD = 2
 
 
 def is_same(one: I64, other: I64) -> Flags:
@@ -26,6 +29,7 @@ def is_same(one: I64, other: I64) -> Flags:
 class DecisionRule(NamedTuple):
     positive: int = NO_LABEL
     threshold: float = 0.0
+    flag_rate: float = 0.0
 
 
 class Target(State):
@@ -66,12 +70,16 @@ class Target(State):
         raise NotImplementedError
 
     @staticmethod
-    def summarise(output: F64, summary: F32) -> int:
-        """Write what `likelihood` needs of an output, in at most twice its length. Gives that."""
+    def summarise(output: F64, probability: float, score: float, summary: F32) -> int:
+        """Write what `measure` needs, in `SUMMARY_HEAD` and twice the output's length at most.
+
+        Gives how much it wrote.
+        """
         raise NotImplementedError
 
     @staticmethod
-    def likelihood(summary: F32, y: int) -> float:
+    def measure(summary: F32, y: int, measurements: F64) -> None:
+        """Compare what was predicted at the time with its label."""
         raise NotImplementedError
 
     @staticmethod
@@ -113,8 +121,12 @@ class Task(ABC):
     def decision_rule(self, config: Config) -> DecisionRule: ...
 
     @abstractmethod
+    def follow(self, scores: Scores, rule: DecisionRule) -> None:
+        """Make a learner's scores ready for the decisions of a config."""
+
+    @abstractmethod
     def score(
-        self, scores: Scores, served: I64, predicted: I64, actual: I64, likelihoods: F64
+        self, scores: Scores, served: I64, predicted: I64, actual: I64, measurements: F64x2
     ) -> None:
         """Count fresh predictions, and those whose label has come."""
 

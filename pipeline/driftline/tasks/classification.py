@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,31 +12,37 @@ from driftline.drift.labels import LabelMonitor, new_label_monitor, observe_labe
 from driftline.events.rows import Coded
 from driftline.events.schema import MAX_CLASSES
 from driftline.events.values import LONGEST_TEXT, Value, class_name
-from driftline.kernels.arrays import F32, F64, I64, Flags, I64x2
+from driftline.kernels.arrays import F32, F64, I64, F64x2, Flags, I64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.hashing import KEY, find_index, table_of, text_key
 from driftline.kernels.numerics import argmax
 from driftline.kernels.state import optional, scratch
 from driftline.tasks.base import (
+    MEASUREMENTS,
     NEW_LABEL,
     NO_LABEL,
     SPELLING_BITS,
+    SUMMARY_HEAD,
     UNLEARNABLE,
     DecisionRule,
     Target,
     Task,
 )
-from driftline.tasks.scores import Scores
+from driftline.tasks.probabilities import BLOCK, NEGATIVE, POSITIVE, Probabilities
+from driftline.tasks.scores import USUAL_PAIRS, USUAL_POSITIVES, Scores
+from driftline.tasks.sketch import Sketch
 
-_USUAL_PAIRS = (("true", "false"), ("1", "0", "-1"), ("yes", "no"))
-"""The positive class, and its opposites."""
-_PAIR_OF = {name: pair for pair, names in enumerate(_USUAL_PAIRS) for name in names}
+_PAIR_OF = {name: pair for pair, names in enumerate(USUAL_PAIRS) for name in names}
 _STRAY_SHARE = 0.05
 _FEW_LABELS = 256
 _NO_POSITIVE, _UNSEEN = -1, MAX_CLASSES
 _SPELLING = 2**SPELLING_BITS - 1
 _ACTUAL, _PREDICTED, _HITS, _SERVED, _SEEN = range(5)
-_LEAST_LIKELIHOOD = 1e-15
+LOG_LOSS, _SQUARED_ERROR, _SCORE = range(MEASUREMENTS)
+_NOT_SKETCHED, _NEGATIVE, _POSITIVE, _FIRST_CLASS = range(4)
+_LEAST_LIKELIHOOD = float(np.finfo(np.float64).eps)
+"""As in scikit-learn."""
+_ROUNDING = 1e-6
 _FULL_SUMMARY = 128
 """With more classes, a waiting event keeps only the probabilities above one in so many."""
 
@@ -56,7 +63,7 @@ class Classes(Target):
     monitor: LabelMonitor = optional()
     labels: I64 = scratch()
     codes: I64x2 = scratch()
-    """A hash table of each class's code, and its place in `_USUAL_PAIRS` or -1."""
+    """A hash table of each class's code, and its place in `USUAL_PAIRS` or -1."""
     pair_counts: I64 = scratch()
     pair_positives: I64 = scratch()
     total: int = scratch()
@@ -71,8 +78,8 @@ class Classes(Target):
 
     def index(self) -> None:
         self.labels, self.codes = np.zeros(0, np.int64), np.zeros((0, 3), np.int64)
-        self.pair_counts = np.zeros(len(_USUAL_PAIRS), np.int64)
-        self.pair_positives = np.full(len(_USUAL_PAIRS), _UNSEEN)
+        self.pair_counts = np.zeros(len(USUAL_PAIRS), np.int64)
+        self.pair_positives = np.full(len(USUAL_PAIRS), _UNSEEN)
         self._index(0)
 
     def _index(self, first: int) -> None:
@@ -82,7 +89,7 @@ class Classes(Target):
             rows.append((label & ~_SPELLING, code, pair))
             if pair >= 0:
                 self.pair_counts[pair] += self.counts[code]
-                if name == _USUAL_PAIRS[pair][0]:
+                if name == USUAL_PAIRS[pair][0]:
                     self.pair_positives[pair] = code
         self.labels, self.total = (
             np.append(self.labels, np.array(labels, np.int64)),
@@ -139,9 +146,13 @@ class Classes(Target):
 
     @staticmethod
     @inlined
-    def summarise(output: F64, summary: F32) -> int:
-        """Pairs of a class and its probability."""
-        size, least = 0, (len(output) > _FULL_SUMMARY) / _FULL_SUMMARY
+    def summarise(output: F64, probability: float, score: float, summary: F32) -> int:
+        """The score, or else the negated probability, and pairs of a class and its probability.
+
+        The first takes 64 bits: in 32, confident scores would tie at 0 and 1.
+        """
+        summary[:SUMMARY_HEAD].view(np.float64)[0] = -probability if math.isnan(score) else score
+        size, least = SUMMARY_HEAD, (len(output) > _FULL_SUMMARY) / _FULL_SUMMARY
         for code in range(len(output)):
             if output[code] > least:
                 summary[size], summary[size + 1] = code, output[code]
@@ -150,13 +161,19 @@ class Classes(Target):
 
     @staticmethod
     @inlined
-    def likelihood(summary: F32, y: int) -> float:
-        rest = 1.0
-        for at in range(0, len(summary), 2):
-            if summary[at] == y:
-                return float(summary[at + 1])
-            rest -= summary[at + 1]
-        return max(rest, 0.0) / MAX_CLASSES if len(summary) else math.nan
+    def measure(summary: F32, y: int, measurements: F64) -> None:
+        if not len(summary):
+            return
+        likelihood, rest, squares = 0.0, 1.0, 0.0
+        for at in range(SUMMARY_HEAD, len(summary), 2):
+            probability = 1.0 * summary[at + 1]
+            likelihood += probability * (summary[at] == y)
+            rest, squares = rest - probability, squares + probability * probability
+        if not likelihood and rest > _ROUNDING:
+            likelihood = rest / MAX_CLASSES
+        measurements[LOG_LOSS] = -math.log(max(likelihood, _LEAST_LIKELIHOOD))
+        measurements[_SQUARED_ERROR] = max(squares - 2 * likelihood + 1, 0.0)
+        measurements[_SCORE] = summary[:SUMMARY_HEAD].view(np.float64)[0]
 
     @staticmethod
     @inlined
@@ -199,29 +216,73 @@ class Classification(Task):
         if rule.positive != NO_LABEL:
             return float((_label(value) ^ rule.positive) >> SPELLING_BITS == 0)
         pair = _PAIR_OF.get(name := _name(value))
-        return math.nan if pair is None else float(name == _USUAL_PAIRS[pair][0])
+        return math.nan if pair is None else float(name == USUAL_PAIRS[pair][0])
 
     def decision_rule(self, config: Config) -> DecisionRule:
         positive = config.decision.positive
         if positive is None and config.labels is not None:
             positive = config.labels.value
-        return DecisionRule(self.label(positive), config.decision.threshold or 0.0)
+        threshold, flag_rate = config.decision.threshold, config.decision.flag_rate
+        return DecisionRule(self.label(positive), threshold or 0.0, flag_rate or 0.0)
+
+    def follow(self, scores: Scores, rule: DecisionRule) -> None:
+        positive = self.spellings.get(rule.positive)
+        scores.probabilities.follow(
+            None if positive is None else _name(positive), scores.usual_positive
+        )
+        if not rule.flag_rate:
+            scores.threshold, scores.without_score = rule.threshold or None, 0
 
     def score(
-        self, scores: Scores, served: I64, predicted: I64, actual: I64, likelihoods: F64
+        self, scores: Scores, served: I64, predicted: I64, actual: I64, measurements: F64x2
     ) -> None:
         known = self._known(served, predicted, actual)
         counts, right = np.zeros((len(known), 5), np.int64), np.empty(len(actual), np.bool_)
-        scored, log_loss, with_loss = _count(
-            known, served, predicted, actual, likelihoods, counts, right
-        )
+        places = np.empty(len(actual), np.int64)
+        scored = _count(known, served, predicted, actual, counts, right, places)
         scores.warm_up += counts.item(0, _SERVED)
+        names = {}
         for at in np.flatnonzero(counts[1:].any(axis=1)).tolist():
             value = self.spellings[known.item(at + 1)]
+            names[at + 1] = _name(value)
             scores.count(_name(value), *counts[at + 1, :_SEEN].tolist(), spelling=value)  # type: ignore[misc]
         scores.add_recent(right[:scored])
-        scores.log_losses += log_loss
-        scores.log_loss_labels += with_loss
+        if scored:
+            labelled = _Labelled(places[:scored], right[:scored], measurements[:scored])
+            if scored < len(actual):
+                labelled = labelled._replace(measurements=measurements[predicted != NO_LABEL])
+            _score_probabilities(scores.probabilities, labelled, names)
+
+
+class _Labelled(NamedTuple):
+    """The labels that had a prediction."""
+
+    places: I64
+    """Of their classes, among the known labels."""
+    right: Flags
+    measurements: F64x2
+
+
+def _score_probabilities(own: Probabilities, labelled: _Labelled, names: dict[int, str]) -> None:
+    positives = USUAL_POSITIVES if own.positive is None else {own.positive}
+    sides = np.full(max(names) + 1, _NEGATIVE)
+    sides[[place for place, name in names.items() if name in positives]] = _POSITIVE
+    sketched = {_FIRST_CLASS + place: name for place, name in names.items()}
+    sketched |= {_NEGATIVE: NEGATIVE, _POSITIVE: POSITIVE}
+    start = 0
+    while start < len(labelled.places):
+        stop, period = min(start + BLOCK - own.in_block, len(labelled.places)), own.current
+        groups, values = np.empty(stop - start, np.int64), np.empty(stop - start)
+        sizes = np.zeros(_FIRST_CLASS + len(sides), np.int64)
+        sums = period.labels, period.log_loss, period.squared_error
+        period.labels, period.log_loss, period.squared_error = _add_losses(
+            labelled, start, sides, not own.has_many_classes, *sums, groups, values, sizes
+        )
+        for group in (np.flatnonzero(sizes[1:]) + 1).tolist():
+            period.sketches.setdefault(sketched[group], Sketch()).add(values[groups == group])
+        own.in_block, start = own.in_block + stop - start, stop
+        if own.in_block == BLOCK:
+            own.end_block()
 
 
 @inlined
@@ -235,20 +296,15 @@ def _place(known: I64, label: int) -> int:
 
 @kernel
 def _count(
-    known: I64,
-    served: I64,
-    predicted: I64,
-    actual: I64,
-    likelihoods: F64,
-    counts: I64x2,
-    right: Flags,
-) -> tuple[int, float, int]:
-    """Gives how many labels had a prediction, their log loss, and how many of them had one."""
-    scored, log_loss, with_loss, product = 0, 0.0, 0, 1.0
+    known: I64, served: I64, predicted: I64, actual: I64, counts: I64x2, right: Flags, places: I64
+) -> int:
+    """Gives how many labels had a prediction, and fills in `right` and `places` for those."""
+    scored = 0
     for label in served:
         counts[_place(known, label), _SERVED] += 1
     for i in range(len(actual)):
-        own = counts[_place(known, actual[i])]
+        places[scored] = _place(known, actual[i])
+        own = counts[places[scored]]
         own[_SEEN] += 1
         if predicted[i] != NO_LABEL:
             right[scored] = (predicted[i] ^ actual[i]) >> SPELLING_BITS == 0
@@ -256,9 +312,34 @@ def _count(
             own[_HITS] += right[scored]
             counts[_place(known, predicted[i]), _PREDICTED] += 1
             scored += 1
-            if not math.isnan(likelihoods[i]):
-                product *= max(likelihoods[i], _LEAST_LIKELIHOOD)
-                with_loss += 1
-                if product < 1e-250:  # a logarithm for each label would double this loop's time
-                    log_loss, product = log_loss - math.log(product), 1.0
-    return scored, log_loss - math.log(product), with_loss
+    return scored
+
+
+@kernel
+def _add_losses(
+    labelled: _Labelled,
+    start: int,
+    sides: I64,
+    by_class: bool,
+    labels: int,
+    log_loss: float,
+    squared_error: float,
+    groups: I64,
+    values: F64,
+    sizes: I64,
+) -> tuple[int, float, float]:
+    """Go on with the sums, and say which sketch takes which value."""
+    for i in range(len(groups)):
+        place, own = labelled.places[start + i], labelled.measurements[start + i]
+        score, group = own[_SCORE], _NOT_SKETCHED
+        if not math.isnan(score):
+            labels, log_loss = labels + 1, log_loss + own[LOG_LOSS]
+            squared_error += own[_SQUARED_ERROR]
+            if score >= 0:
+                group = sides[place]
+            elif by_class:
+                group = _FIRST_CLASS + place
+                score = -score if labelled.right[start + i] else 1 + score
+        groups[i], values[i] = group, score
+        sizes[group] += 1
+    return labels, log_loss, squared_error

@@ -66,6 +66,6 @@ def _spell(values: Sequence[Any], codes: NDArray[Any]) -> NDArray[np.object_]:
 
 
 def _decimals(numbers: NDArray[np.float64]) -> list[str]:
-    """A JSON encoder spells floats several times faster than `format`."""
-    listed = msgspec.json.encode(np.round(numbers, 6).tolist()).decode()
+    """Unrounded, or small scores would tie. A JSON encoder is much faster than `format`."""
+    listed = msgspec.json.encode(numbers.tolist()).decode()
     return listed[1:-1].replace("null", "").split(",")

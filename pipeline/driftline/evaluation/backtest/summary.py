@@ -5,12 +5,10 @@ from typing import Any
 
 from driftline.engine.metrics import LimitReport
 from driftline.evaluation.backtest.run import LearnerResult, Result
+from driftline.evaluation.backtest.tables import Table, score_tables, scores_json
 from driftline.events.values import as_number
-from driftline.tasks.scores import Scores
+from driftline.tasks.scores import NO_POSITIVE_CLASS
 
-_RARE = 0.5
-"""A class is rare below this fraction of an even share."""
-_MOST_RARE = 2
 _MOST_LISTED = 5
 _MOST_FRACTIONS = 20
 
@@ -36,11 +34,7 @@ def as_json(result: Result) -> dict[str, Any]:
 def _learner(learner: LearnerResult, result: Result) -> dict[str, Any]:
     scores = learner.scores
     return {
-        "accuracy": scores.accuracy,
-        "balanced_accuracy": scores.balanced_accuracy,
-        "kappa": scores.kappa,
-        "log_loss": scores.log_loss,
-        "warm_up": scores.warm_up,
+        **scores_json(scores),
         "events_per_second": round(learner.events_per_second),
         "classes": {
             result.classes[name]: {"labels": s.actual, "precision": s.precision, "recall": s.recall}
@@ -59,36 +53,16 @@ def headline(result: Result) -> str:
     return ", ".join(parts)
 
 
-def score_table(result: Result) -> list[list[str]]:
-    """A header, and a row for each learner and baseline."""
-    rare = _rare_classes(result)
-    header = ["Learner", "Accuracy", "Balanced", "Kappa"]
-    header += [
-        f"{measure} of {result.classes[name]}"
-        for name in rare
-        for measure in ("Precision", "Recall")
-    ]
-    table = [[*header, "Events/s"]]
-    for name, learner in result.learners.items():
-        scores = learner.scores
-        row = [f"{name} (baseline)" if learner.baseline else name]
-        row += [percent(scores.accuracy), percent(scores.balanced_accuracy)]
-        row.append("-" if scores.kappa is None else f"{scores.kappa:z.3f}")
-        for one in map(scores.classes.__getitem__, rare):
-            row += [percent(one.precision), percent(one.recall)]
-        table.append([*row, "" if learner.baseline else f"{learner.events_per_second:,.0f}"])
-    return table
-
-
-def _rare_classes(result: Result) -> list[str]:
-    """The classes that accuracy would hide, rarest first."""
-    scores = next((learner.scores for learner in result.learners.values()), Scores())
-    counts = {name: one.actual for name, one in scores.classes.items() if one.actual}
-    if len(counts) < 2:
-        return []
-    even = scores.labels / len(counts)
-    rare = [name for name, count in counts.items() if count < _RARE * even]
-    return sorted(rare, key=counts.__getitem__)[:_MOST_RARE]
+def learner_tables(result: Result) -> list[Table]:
+    """Each with a row for each learner and baseline. The last also has their speed."""
+    learners = result.learners
+    tables = score_tables(
+        {f"{n} (baseline)" if one.baseline else n: one.scores for n, one in learners.items()}
+    )
+    speeds = ["" if one.baseline else f"{one.events_per_second:,.0f}" for one in learners.values()]
+    for row, speed in zip(tables[-1].rows if tables else [], ["Events/s", *speeds], strict=False):
+        row.append(speed)
+    return tables
 
 
 def notes(result: Result) -> list[str]:
@@ -109,6 +83,8 @@ def notes(result: Result) -> list[str]:
         said.append(f"--json lists {counted(others, 'more column')} with such cells.")
     if (warm_up := max((one.scores.warm_up for one in result.learners.values()), default=0)) > 1:
         said.append(f"Warm-up, not scored: {warm_up:,} null predictions before the first label.")
+    if any(one.scores.lacks_positive for one in result.learners.values()):
+        said.append(NO_POSITIVE_CLASS)
     said += LimitReport.total(result.limits).details()
     if result.join:
         said += _join_notes(result)
@@ -140,10 +116,6 @@ def _join_notes(result: Result) -> list[str]:
     if result.join["waiting"]:
         said.append("Waiting events are not scored: the labels end before their labels.deadline.")
     return said
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -1,56 +1,100 @@
-"""Accuracy over the stream, with a strip of drift markers below it, as SVG."""
+"""Accuracy or log loss over the stream, with a strip of drift markers below it, as SVG."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from driftline.drift.event import DriftEvent
 from driftline.evaluation.backtest.run import Result
-from driftline.evaluation.report.history import Curves
+from driftline.evaluation.report.history import History
 from driftline.evaluation.report.markup import Markup, tag
+from driftline.kernels.arrays import F64
 
 WIDTH, LEFT, RIGHT, TOP, PLOT_HEIGHT, STRIP_ROW = 1000, 62, 980, 10, 250, 18
 KINDS = ("concept", "feature", "label")
 _COLOURS = 6
+_LEAST_LOSS = 1e-4
 _GUIDES = 40
 """With more markers than this, a line through the plot for each would hide the curves."""
 
 
 @dataclass
 class Axes:
+    """For accuracy."""
+
     events: int
     lowest: float
+    highest: float = 1.0
+
+    @classmethod
+    def around(cls, events: int, lines: list[F64]) -> "Axes":
+        worst = min((float(line.min()) for line in lines), default=0)
+        return cls(events, min(math.floor(10 * worst) / 10, 0.9))
 
     def x(self, place: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * place / self.events, 1)
 
-    def y(self, accuracy: float) -> float:
-        return round(TOP + PLOT_HEIGHT * (1 - accuracy) / (1 - self.lowest), 1)
+    def y(self, value: float) -> float:
+        return round(TOP + PLOT_HEIGHT * (self.highest - value) / (self.highest - self.lowest), 1)
+
+    def ticks(self) -> dict[float, str]:
+        span = round(100 * (1 - self.lowest))
+        step = 2 if span <= 10 else 5 if span <= 30 else 10
+        return {percent / 100: f"{percent}%" for percent in range(100, 99 - span, -step)}
 
 
-def chart(result: Result, curves: Curves, drifts: Sequence[tuple[int, DriftEvent]]) -> Markup:
-    """Marker number n links to the element `drift-n`."""
-    places, accuracies = curves.points(result.events)
-    worst = min((float(line.min()) for line in accuracies.values()), default=0)
-    axes = Axes(result.events, min(math.floor(10 * worst) / 10, 0.9))
+class LossAxes(Axes):
+    """Logarithmic, since a learner that is sure of itself can lose a hundred times as much."""
+
+    @classmethod
+    def around(cls, events: int, lines: list[F64]) -> "LossAxes":
+        powers = [_power(loss) for line in lines for loss in (line.min(), line.max())]
+        return cls(events, math.floor(min(powers)), math.floor(max(powers)) + 1)
+
+    def y(self, value: float) -> float:
+        return super().y(_power(value))
+
+    def ticks(self) -> dict[float, str]:
+        powers = range(int(self.lowest), int(self.highest) + 1)
+        losses = [times * 10.0**power for power in powers for times in (1, 3)][:-1]
+        return {loss: f"{loss:g}" for loss in losses}
+
+
+def _power(loss: float) -> float:
+    return math.log10(max(loss, _LEAST_LOSS))
+
+
+def chart(
+    result: Result, history: History, drifts: Sequence[tuple[int, DriftEvent]]
+) -> tuple[str, Markup]:
+    """Its title, and the chart. Marker number n links to the element `drift-n`."""
+    serving = next((learner.scores for learner in result.learners.values()), None)
+    if serving and (rare := serving.rare_classes):
+        share = serving.classes[rare[0]].actual / serving.labels
+        places, lines = history.log_loss.points(result.events, share)
+        measure, scale = "Log loss", cast(type[Axes], LossAxes)
+    else:
+        places, lines = history.accuracy.points(result.events)
+        measure, scale = "Accuracy" if serving else "Drift", Axes
+    axes = scale.around(result.events, list(lines.values()))
     kinds = [kind for kind in KINDS if any(drift.kind == kind for _, drift in drifts)]
-    strip = TOP + (PLOT_HEIGHT + 8 if accuracies else 0)
+    strip = TOP + (PLOT_HEIGHT + 8 if lines else 0)
     bottom = strip + STRIP_ROW * len(kinds)
-    parts = [*(_accuracy_axis(axes) if accuracies else ()), *_event_axis(axes, bottom)]
+    parts = [*(_value_axis(axes) if lines else ()), *_event_axis(axes, bottom)]
     for row, kind in enumerate(kinds):
         parts += _strip(axes, drifts, kind, strip + STRIP_ROW * (row + 0.5))
     styles = _styles(result)
-    for name, line in reversed(accuracies.items()):
+    for name, line in reversed(lines.items()):
         pairs = zip(places.tolist(), line.tolist(), strict=True)
-        points = [f"{axes.x(place)},{axes.y(accuracy)}" for place, accuracy in pairs]
+        points = [f"{axes.x(place)},{axes.y(value)}" for place, value in pairs]
         # The last point is repeated so that a curve of one point shows as a dot.
         drawn = " ".join([*points, points[-1]])
         parts.append(tag(f"polyline.{styles[name]}", tag("title", name), points=drawn))
     legend = [tag(f"li.{style}", name) for name, style in styles.items()]
-    picture = tag(
-        "svg", *parts, viewBox=f"0 0 {WIDTH} {bottom + 24}", aria_label="Accuracy and drift"
-    )
-    return tag("figure", tag("ul.legend", *legend), picture)
+    title = f"{measure} over the stream"
+    picture = tag("svg", *parts, viewBox=f"0 0 {WIDTH} {bottom + 24}", aria_label=title)
+    return title, tag("figure", tag("ul.legend", *legend), picture)
 
 
 def _styles(result: Result) -> dict[str, str]:
@@ -60,12 +104,11 @@ def _styles(result: Result) -> dict[str, str]:
     }
 
 
-def _accuracy_axis(axes: Axes) -> Iterator[Markup]:
-    span = round(100 * (1 - axes.lowest))
-    for percent in range(100, 99 - span, -(2 if span <= 10 else 5 if span <= 30 else 10)):
-        y = axes.y(percent / 100)
+def _value_axis(axes: Axes) -> Iterator[Markup]:
+    for value, words in axes.ticks().items():
+        y = axes.y(value)
         yield tag("line.grid", x1=LEFT, x2=RIGHT, y1=y, y2=y)
-        yield tag("text", f"{percent}%", x=LEFT - 8, y=y + 4, text_anchor="end")
+        yield tag("text", words, x=LEFT - 8, y=y + 4, text_anchor="end")
 
 
 def _event_axis(axes: Axes, bottom: float) -> Iterator[Markup]:

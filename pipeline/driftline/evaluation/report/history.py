@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter, deque
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ from driftline.evaluation.backtest.run import Answer, Step
 from driftline.events.values import class_name
 from driftline.kernels.arrays import F64, I64
 from driftline.tasks.base import is_same
+from driftline.tasks.classification import LOG_LOSS
 
 BINS = 512
 MOST_CHANGES = 6
@@ -24,26 +27,29 @@ _LABELS_A_POINT = 20
 
 
 class Curves:
-    """Hits by stretch of the stream. When the bins run out, they merge in pairs."""
+    """Hits or losses by stretch of the stream. When the bins run out, they merge in pairs."""
 
     def __init__(self) -> None:
         self.width = 1
         self._labels = np.zeros(BINS)
-        self._hits: dict[str, F64] = {}
+        self._sums: dict[str, F64] = {}
 
-    def add(self, places: I64, right: dict[str, NDArray[np.bool_]]) -> None:
+    def add(self, places: I64, values: Mapping[str, NDArray[Any]]) -> None:
         while places[-1] >= BINS * self.width:
             self.width *= 2
-            for counts in (self._labels, *self._hits.values()):
+            for counts in (self._labels, *self._sums.values()):
                 counts[:] = np.append(counts.reshape(-1, 2).sum(axis=1), np.zeros(BINS // 2))
         bins = places // self.width
         self._labels += np.bincount(bins, minlength=BINS)
-        for name, hits in right.items():
-            self._hits.setdefault(name, np.zeros(BINS))[:] += np.bincount(bins, hits, BINS)
+        for name, own in values.items():
+            self._sums.setdefault(name, np.zeros(BINS))[:] += np.bincount(bins, own, BINS)
 
-    def points(self, events: int) -> tuple[F64, dict[str, F64]]:
-        """Where each stretch is centred, and each learner's accuracy in it."""
-        total = self._labels.sum()
+    def points(self, events: int, share: float = 1) -> tuple[F64, dict[str, F64]]:
+        """Where each stretch is centred, and each learner's mean in it.
+
+        The stretches are long enough for a class that has this `share` of the labels.
+        """
+        total = self._labels.sum() * share
         wanted = min(max(np.sqrt(total) / 2, 12), total // _LABELS_A_POINT + 1, BINS)
         starts = np.arange(0, events // self.width, max(round(events / self.width / wanted), 1))
         starts = starts[: max(len(starts) - 1, 1)] if len(starts) else np.zeros(1, np.int64)
@@ -51,8 +57,8 @@ class Curves:
         centres = (starts * self.width + np.append(starts[1:] * self.width, events)) / 2
         seen = labels > 0
         return centres[seen], {
-            name: np.add.reduceat(hits, starts)[seen] / labels[seen]
-            for name, hits in self._hits.items()
+            name: np.add.reduceat(sums, starts)[seen] / labels[seen]
+            for name, sums in self._sums.items()
         }
 
 
@@ -104,7 +110,7 @@ class RuleLog:
 
 class History:
     def __init__(self, config: Config) -> None:
-        self.curves = Curves()
+        self.accuracy, self.log_loss = Curves(), Curves()
         self.confusion: Counter[tuple[str, str]] = Counter()
         """The serving learner's count of each label and prediction, by class name."""
         self.rules = {} if config.events.key else {s.name: RuleLog() for s in config.learners}
@@ -118,7 +124,9 @@ class History:
                 # Late labels have no exact place among the events, so spread them over the step.
                 places = step.first + scored * step.events // len(outcome.actual)
                 right = {n: is_same(p, outcome.actual)[scored] for n, p in outcome.scored.items()}
-                self.curves.add(places, right)
+                self.accuracy.add(places, right)
+                losses = {n: own[scored, LOG_LOSS] for n, own in outcome.measurements.items()}
+                self.log_loss.add(places, losses)
                 self._count_pairs(answer, scored)
         for name, log in self.rules.items() if step.answers else ():
             log.look(name, step)

@@ -8,7 +8,9 @@ from driftline.drift.event import DriftEvent
 from driftline.drift.explanation import Rule
 from driftline.drift.model_changes import same_rule
 from driftline.evaluation.backtest.run import Result
-from driftline.evaluation.backtest.summary import counted, headline, notes, score_table
+from driftline.evaluation.backtest.summary import counted, headline, learner_tables, notes
+from driftline.evaluation.backtest.tables import Table, threshold_table
+from driftline.evaluation.report.calibration import calibration_plot
 from driftline.evaluation.report.chart import chart
 from driftline.evaluation.report.history import History
 from driftline.evaluation.report.markup import Markup, tag
@@ -26,11 +28,12 @@ def render(name: str, result: Result, history: History) -> str:
     detected = result.in_phase("detected")
     largest = sorted(detected, key=lambda pair: -pair[1].size)[:MOST_DRIFTS]
     shown = sorted(largest, key=lambda pair: pair[0])
-    title = "Accuracy over the stream" if result.learners else "Drift over the stream"
+    title, curves = chart(result, history, shown)
     body = [
         tag("h1", name),
         tag("p.lead", f"Driftline backtest: {headline(result)}, {counted(len(detected), 'drift')}"),
-        _section(title, chart(result, history.curves, shown), *_scores(result)),
+        _section(title, curves, *(_table("scores", table) for table in learner_tables(result))),
+        tag("div.pair", *_ranking(result)),
         _section("What changed", *_drift_list(result, shown, len(detected))),
         tag(
             "div.pair",
@@ -59,10 +62,21 @@ def _row(*cells: str, cell: str = "td") -> Markup:
     return tag("tr", *(tag(cell, content) for content in cells))
 
 
-def _scores(result: Result) -> Iterator[Markup]:
-    header, *rows = score_table(result)
-    if rows:
-        yield tag("table.scores", _row(*header, cell="th"), *(_row(*row) for row in rows))
+def _table(kind: str, table: Table) -> Markup:
+    header, *rows = table.rows
+    caption = [tag("caption", table.title)] if table.title else []
+    return tag(f"table.{kind}", *caption, _row(*header, cell="th"), *(_row(*row) for row in rows))
+
+
+def _ranking(result: Result) -> Iterator[Markup]:
+    """Of the serving learner."""
+    for name, learner in list(result.learners.items())[:1]:
+        if ranking := learner.scores.measures().ranking:
+            table = threshold_table(name, learner.scores, ranking)
+            yield _section("Thresholds", _table("thresholds", table))
+            plot = calibration_plot(ranking, bool(learner.scores.rare_classes))
+            words = f"If {name} is calibrated, the 95% intervals cross the diagonal."
+            yield _section("Calibration", plot, tag("p.quiet", words))
 
 
 def _drift_list(result: Result, shown: Placed, total: int) -> Iterator[Markup]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from driftline.config import Config
 from driftline.engine.metrics import EngineReport, JoinReport, LimitReport
 from driftline.monitoring.samples import SlotReport
+from driftline.tasks.scores import NO_POSITIVE_CLASS
 
 _ENOUGH = 20
 """Fewer events or labels than this prove nothing."""
@@ -32,6 +33,9 @@ def symptoms(config: Config, reports: Sequence[SlotReport]) -> list[str]:
             f"No event has had a label in {config.events.label!r}, so nothing is learned. "
             "`driftline check` tries events.label."
         )
+    serving = [learner.scores for engine in engines for learner in engine.learners[:1]]
+    if serving and all(scores.lacks_positive for scores in serving):
+        found.append(NO_POSITIVE_CLASS)
     found += [f"{note}." for note in LimitReport.total(e.limits for e in engines).notes()]
     return found + _of_the_fields(engines, events)
 

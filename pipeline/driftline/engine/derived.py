@@ -10,7 +10,7 @@ from driftline.engine.plan import Plan
 from driftline.engine.state_store import StateStore
 from driftline.events.cells import Cells, cells_of
 from driftline.events.fields import Selection, role_fields
-from driftline.events.rows import Coded, Column, Rows
+from driftline.events.rows import Coded, Rows
 from driftline.events.values import class_name
 from driftline.features.extractor import Extractor, FeatureMetadata, Labelled
 from driftline.kernels.arrays import I32, I64, I64x2
@@ -73,12 +73,9 @@ class FeatureStage:
                 _append(sections, keys.view(np.int32).ravel(), edges[:-1], edges[1:])
                 keys = _keys_of(sections, keys.shape[1])
             derived |= extractor.history(columns, times, self._labelled(plan), plan.models, keys)
-        return PlanInput(self._cells(raw, derived, plan.fresh), tokens, kept)
-
-    def _cells(self, raw: dict[str, Column], derived: dict[str, Column], size: int) -> Cells:
-        cells = cells_of(raw | derived, size, self._types)
-        cells.derived = frozenset(derived)
-        return cells
+        cells = cells_of(raw | derived, plan.fresh, self._types)
+        cells.derived, plan.derived = frozenset(derived), derived
+        return PlanInput(cells, tokens, kept)
 
     def _labelled(self, plan: Plan) -> Labelled:
         rows, ops, labels = plan.steps

@@ -19,7 +19,7 @@ from driftline.engine.metadata import NAME, load_metadata
 from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport, LimitReport
 from driftline.engine.models import Model, Models
 from driftline.engine.monitors import run_monitors
-from driftline.engine.payloads import FEATURES, Sections
+from driftline.engine.payloads import FEATURES
 from driftline.engine.plan import Plan
 from driftline.engine.runner import LearnerRunner
 from driftline.engine.state_store import StateStore
@@ -133,26 +133,31 @@ class Engine:
 
     def work(self, rows: Rows, timing: Timing | None, run: RunLearners) -> Iterator[Outcome | None]:
         """`process`, with a None after every second or so of work, for a caller that must pause."""
-        metadata, worker = self.metadata, self.config.worker
         self._prune_spellings()
         labels = self.task.labels(rows.labels) if rows.labels else np.full(rows.size, NO_LABEL)
+        for plan in self._plans(rows, labels, timing or Timing()):
+            yield from self.run_plan(plan, rows, run)
+
+    def run_plan(self, plan: Plan, rows: Rows, run: RunLearners) -> Iterator[Outcome | None]:
+        """Its outcome comes last."""
+        metadata, worker = self.metadata, self.config.worker
         limits = [
             most // self.engines_in_process
             for most in (worker.models_in_memory, worker.model_megabytes * 10**6)
         ]
-        for plan in self._plans(rows, labels, timing or Timing()):
-            features, given = plan.sections(FEATURES), self._features.prepare(plan, rows)
-            encoder = BatchEncoder(given, metadata.fields, self._rule, metadata.events)
-            for runner in self.runners:
-                plan.add_learner(runner.name, metadata.learners[runner.name].number)
-            for numbers, positions, places in model_groups(plan, self.models.capacity(*limits)):
-                loaded = self.models.load(numbers, plan.keys, *limits)
-                for batch in encoder.batches(plan, features, *loaded, positions, places):
-                    self._run(batch, run)
-                    yield None
-                metadata.busiest_model = numbers[np.bincount(places).argmax()]
-            metadata.fields.count(given.cells)
-            yield self._finish(plan, [features, *given.kept])
+        features, given = plan.sections(FEATURES), self._features.prepare(plan, rows)
+        encoder = BatchEncoder(given, metadata.fields, self._rule, metadata.events)
+        for runner in self.runners:
+            plan.add_learner(runner.name, metadata.learners[runner.name].number)
+        for numbers, positions, places in model_groups(plan, self.models.capacity(*limits)):
+            loaded = self.models.load(numbers, plan.keys, *limits)
+            for batch in encoder.batches(plan, features, *loaded, positions, places):
+                self._run(batch, run)
+                yield None
+            metadata.busiest_model = numbers[np.bincount(places).argmax()]
+        metadata.fields.count(given.cells)
+        plan.payload_sections = [features, *given.kept, *plan.kept.values()]
+        yield self._finish(plan)
 
     def _plans(self, rows: Rows, labels: I64, timing: Timing) -> Iterator[Plan]:
         if self._join:
@@ -170,7 +175,7 @@ class Engine:
         while batch.grown:
             self.models.nbytes += batch.grown.pop().measure()
 
-    def _finish(self, plan: Plan, features: list[Sections]) -> Outcome:
+    def _finish(self, plan: Plan) -> Outcome:
         steps, metadata, by_name = plan.steps, self.metadata, plan.predictions
         events, learned = steps.rows[steps.ops & PREDICT > 0], steps.ops & LEARN > 0
         labelled, blank = steps.rows[learned], np.full(len(events), np.nan)
@@ -188,7 +193,7 @@ class Engine:
             drifts=[event for _, event in sorted(plan.drifts, key=lambda pair: pair[0])],
         )
         if self._join:
-            self._join.hold(plan, [*features, *plan.kept.values()])
+            self._join.hold(plan, plan.payload_sections)
         for name in by_name:
             pairs = outcome.scored[name], outcome.actual, outcome.measurements[name]
             self.task.score(metadata.learners[name].scores, outcome.predicted[name], *pairs)
@@ -251,7 +256,9 @@ class Engine:
                 fields.dropped_features,
                 fields.dropped,
                 metadata.unlearned_labels,
+                self._features.extractor.evicted,
             ),
+            entities=self._features.extractor.entities,
         )
 
     def _learner_report(self, runner: LearnerRunner, model: Model | None) -> LearnerReport:

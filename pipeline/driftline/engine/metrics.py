@@ -61,6 +61,7 @@ class LimitReport(msgspec.Struct):
     dropped_features: int = 0
     dropped_names: list[str] = []
     unlearned_labels: int = 0
+    evicted_entities: int = 0
 
     @classmethod
     def total(cls, parts: Iterable["LimitReport"]) -> "LimitReport":
@@ -79,6 +80,9 @@ class LimitReport(msgspec.Struct):
         if self.unlearned_labels:
             text = f"Labels beyond a model's {MAX_CLASSES:,} classes count as errors, unlearned"
             notes[text] = f"{self.unlearned_labels:,}"
+        if self.evicted_entities:
+            text = "Beyond features.max_entities, the least active entities lost their history"
+            notes[text] = f"{self.evicted_entities:,}"
         return notes
 
     def details(self) -> list[str]:
@@ -102,6 +106,8 @@ class EngineReport(msgspec.Struct):
     """The latest, oldest first."""
     join: JoinReport | None
     limits: LimitReport = msgspec.field(default_factory=LimitReport)
+    entities: int = 0
+    """Those with a history, and the windows that are kept for them."""
 
     def abridged(self) -> "EngineReport":
         learners = [replace(one, scores=one.scores.abridged()) for one in self.learners]

@@ -7,6 +7,7 @@ import numpy as np
 
 from driftline.drift.event import DriftEvent
 from driftline.engine.payloads import Payloads, Sections
+from driftline.events.rows import Column
 from driftline.kernels.arrays import F64, I64, F64x2, I64x2
 from driftline.learners.steps import Steps
 from driftline.tasks.base import MEASUREMENTS, NO_LABEL
@@ -51,6 +52,9 @@ class Plan:
     predictions: dict[str, Predictions] = field(default_factory=dict)
     kept: dict[str, Sections] = field(default_factory=dict)
     """By learner, for each row that is learned later: the decision, the output and the memo."""
+    derived: dict[str, Column] = field(default_factory=dict)
+    payload_sections: list[Sections] = field(default_factory=list)
+    """Once it has run: all that must wait with an event."""
 
     def sections(self, owner: int) -> Sections:
         return self.waited.sections(owner) if self.waited else _NO_SECTIONS

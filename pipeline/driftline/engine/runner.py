@@ -144,6 +144,12 @@ class LearnerRunner:
             takes_tokens=learner.takes_tokens,
         )
 
+    def kept_summary(self, plan: Plan, row: int) -> F32:
+        """The task's summary of its output for a waiting row. Empty with a null prediction."""
+        kept = plan.kept[self.name]
+        record = kept.floats[kept.starts[row] : kept.stops[row]]
+        return record[_SUMMARY:][: int(record[_SUMMARY_SIZE])] if len(record) else record
+
     def run(self, batch: ModelBatch) -> None:
         run, steps, predictions = self._run, batch.steps, batch.plan.predictions[self.name]
         kept = batch.plan.kept[self.name]

@@ -15,6 +15,9 @@ NO_TIME = np.iinfo(np.int64).min
 # The magnitude of an epoch number gives its unit. Each unit is right from 1973 to the year 5138.
 _UNIT_BOUNDS = np.array([1e11, 1e14, 1e17, 1e20])
 _TICKS_PER_MS = np.array([1e-3, 1, 1e3, 1e6, np.nan])
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_LAST_CHARACTERS = frozenset("0123456789Z")
 
 
 def parse_times(cells: Sequence[object] | Column) -> NDArray[np.int64]:
@@ -42,13 +45,13 @@ def _epoch_ms(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _iso_ms(text: str) -> float:
-    text = text.strip()
-    if text[4:5] == "/":
-        text = text.replace("/", "-", 2)
-    if len(text) != len("YYYYMMDD") and text[:9].isdigit():
-        return math.nan  # an epoch number, of which fromisoformat would read some as dates
+    if text[4:5] != "-" or text[-1] not in _LAST_CHARACTERS:
+        text = text.strip().removesuffix(" UTC").partition("[")[0]
+        if len(text) != len("YYYYMMDD") and text[:9].isdigit():
+            return math.nan  # an epoch number, of which fromisoformat would read some as dates
+        text = text.replace("/", "-", 2) if text[4:5] == "/" else text
     try:
-        moment = datetime.fromisoformat(text.removesuffix(" UTC").partition("[")[0])
+        moment = datetime.fromisoformat(text)
     except ValueError:
         return math.nan
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000
+    return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1000

@@ -73,6 +73,14 @@ class Extractor:
     def parts(self) -> int:
         return sum(table.segments for table in self.tables.values())
 
+    @property
+    def entities(self) -> int:
+        return self._history.entities.size + self._history.windows.size
+
+    @property
+    def evicted(self) -> int:
+        return sum(table.evicted for table in self.tables.values())
+
     def changes(self) -> Iterator[tuple[str, bytes]]:
         """The changed parts. It also brings the metadata up to date."""
         for name, table in self.tables.items():

@@ -1,19 +1,17 @@
 """Named state that Python and kernels share."""
 
 import ctypes
+from struct import Struct
 from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hints
 
 import numba
 import numpy as np
 
+from driftline.kernels.arrays import grown
 from driftline.kernels.compiler import source_digest
 from driftline.kernels.lowering import METHODS, Slot, StateType
 
-_SCALARS: dict[type, tuple[Any, Any]] = {
-    int: (ctypes.c_int64, numba.int64),
-    float: (ctypes.c_double, numba.float64),
-    bool: (ctypes.c_bool, numba.boolean),
-}
+_SCALARS = {int: ("q", numba.int64), float: ("d", numba.float64), bool: ("?", numba.boolean)}
 _SCRATCH, _OPTIONAL, _REQUIRED = object(), object(), object()
 
 
@@ -31,22 +29,14 @@ class Field:
     """A field that only Python sees: anything that msgspec can store."""
 
     words = 0
-    default: Any = _REQUIRED
     numba_type: Any = None
 
-    def __init__(self, name: str, hint: Any, word: int) -> None:
-        self.name, self.hint, self.word = name, hint, word
+    def __init__(self, name: str, hint: Any, word: int, default: Any) -> None:
+        self.name, self.hint, self.word, self.default = name, hint, word, default
+        self.is_scratch, self.has_default = default is _SCRATCH, default is not _REQUIRED
 
     def __set__(self, state: "State", value: Any) -> None:
         state.__dict__[self.name] = value
-
-    @property
-    def is_scratch(self) -> bool:
-        return self.default is _SCRATCH
-
-    @property
-    def has_default(self) -> bool:
-        return self.default is not _REQUIRED
 
     def blank(self) -> Any:
         return self.default if type(self.default) in _SCALARS else self.hint()
@@ -55,61 +45,56 @@ class Field:
 class ScalarField(Field):
     words = 1
 
-    def __init__(self, name: str, hint: Any, word: int) -> None:
-        super().__init__(name, hint, word)
-        self.c_type, self.numba_type = _SCALARS[hint]
+    def __init__(self, *declaration: Any) -> None:
+        super().__init__(*declaration)
+        code, self.numba_type = _SCALARS[self.hint]
+        self._layout, self._offset = Struct(code), 8 * self.word
 
     def __get__(self, state: "State", _: type) -> Any:
-        return self.c_type.from_address(state.address + 8 * self.word).value
+        return self._layout.unpack_from(state.header, self._offset)[0]
 
     def __set__(self, state: "State", value: Any) -> None:
-        self.c_type.from_address(state.address + 8 * self.word).value = value
-
-
-def _address(array: Any) -> int:
-    """`array.ctypes` takes three times as long."""
-    if not array.flags.writeable:
-        return int(array.ctypes.data)
-    return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        self._layout.pack_into(state.header, self._offset, value)
 
 
 class ArrayField(Field):
-    def __init__(self, name: str, hint: Any, word: int) -> None:
-        super().__init__(name, hint, word)
-        _, dtype, self.ndim = get_args(hint)
+    def __init__(self, *declaration: Any) -> None:
+        super().__init__(*declaration)
+        _, dtype, self.ndim = get_args(self.hint)
         self.dtype, self.words = np.dtype(dtype), 1 + self.ndim
         self.numba_type = numba.types.Array(numba.from_dtype(self.dtype), self.ndim, "C")
-        self.dtype_name = self.dtype.str
+        self.dtype_name, self._layout = self.dtype.str, Struct(f"{self.words}q")
         self.empty = np.zeros((0,) * self.ndim, dtype)
 
     def __set__(self, state: "State", value: Any) -> None:
         state.__dict__[self.name] = value = np.ascontiguousarray(value, self.dtype)
-        header = (_address(value) if value.size else 0, *value.shape)
-        state.header[self.word : self.word + self.words] = header
+        try:
+            address = ctypes.addressof(ctypes.c_char.from_buffer(value)) if value.size else 0
+        except TypeError:  # it is read-only. This way takes three times as long.
+            address = value.ctypes.data
+        self._layout.pack_into(state.header, 8 * self.word, address, *value.shape)
 
 
 class NestedField(Field):
     words = 1
 
-    def __init__(self, name: str, hint: Any, word: int) -> None:
-        super().__init__(name, hint, word)
-        self.numba_type = hint._numba_type_
+    def __init__(self, *declaration: Any) -> None:
+        super().__init__(*declaration)
+        self.numba_type = self.hint._numba_type_
 
     def __set__(self, state: "State", value: Any) -> None:
         if type(value) is not self.hint:
             raise TypeError(f"{self.name} holds a {self.hint.__name__}")
         state.header[self.word] = value.address
-        super().__set__(state, value)
+        state.__dict__[self.name] = value
 
 
-def _field(name: str, hint: Any, word: int) -> Field:
+def _kind_of_field(hint: Any) -> type[Field]:
     if hint in _SCALARS:
-        return ScalarField(name, hint, word)
+        return ScalarField
     if get_origin(hint) is Annotated:
-        return ArrayField(name, hint, word)
-    if isinstance(hint, type) and issubclass(hint, State):
-        return NestedField(name, hint, word)
-    return Field(name, hint, word)
+        return ArrayField
+    return NestedField if isinstance(hint, type) and issubclass(hint, State) else Field
 
 
 class State:
@@ -141,8 +126,8 @@ class State:
         cls._fields, cls._words = {}, 0
         for name, hint in get_type_hints(cls, include_extras=True).items():
             if not name.startswith("_"):
-                field = cls._fields[name] = _field(name, hint, cls._words)
-                field.default = vars(cls).get(name, _REQUIRED)
+                default = vars(cls).get(name, _REQUIRED)
+                field = cls._fields[name] = _kind_of_field(hint)(name, hint, cls._words, default)
                 cls._words += field.words
                 setattr(cls, name, field)
         own = cls._fields.values()
@@ -173,6 +158,16 @@ class State:
     def __setstate__(self, values: dict[str, Any]) -> None:
         for name, value in values.items():
             setattr(self, name, value)
+
+    def grow_rows(self, size: int, *names: str) -> None:
+        """Pad these arrays with zeros, to `size` along their first axis."""
+        for name in names:
+            if len(array := self.__dict__[name]) != size:
+                setattr(self, name, grown(array, (size, *array.shape[1:])))
+
+    def keep_rows(self, kept: Any, *names: str) -> None:
+        for name in names:
+            setattr(self, name, self.__dict__[name][kept])
 
     @property
     def nbytes(self) -> int:

@@ -55,10 +55,7 @@ def new_adwin(detectors: int, delta: float = 0.002, block: int = 32) -> Adwin:
 
 
 def grow_adwin(bank: Adwin, detectors: int) -> None:
-    bank.width = grown(bank.width, detectors)
-    bank.open_sum = grown(bank.open_sum, detectors)
-    bank.closed_sum = grown(bank.closed_sum, detectors)
-    bank.buckets = grown(bank.buckets, detectors)
+    bank.grow_rows(detectors, "width", "open_sum", "closed_sum", "buckets")
     bank.sums = grown(bank.sums, (detectors, _SLOTS))
     bank.levels = grown(bank.levels, (detectors, _SLOTS))
 

@@ -140,10 +140,8 @@ def _dispersion(history: ArrivalHistory, first: int, last: int) -> float:
     squares = total = 0.0
     for hour in range(first + lag, last):
         if _is_normal(history, hour) and _is_normal(history, hour - lag):
-            one, other = (
-                _read(history, history.labels, hour),
-                _read(history, history.labels, hour - lag),
-            )
+            one = _read(history, history.labels, hour)
+            other = _read(history, history.labels, hour - lag)
             squares += (one - other) ** 2
             total += one + other
     return max(squares / total, 1.0) if total else max(history.total_labels, 1.0)

@@ -18,8 +18,6 @@ from driftline.drift.tracker import (
     Trackers,
     distance,
     distance_from_latest,
-    grow_trackers,
-    keep_trackers,
     new_trackers,
     restart_tracker,
     track,
@@ -67,7 +65,7 @@ class Distributions(State):
     edges: F32x2
     references: F32x2
     weights: I64
-    """How many blocks a reference wait_until on. Zero until the column has started."""
+    """How many blocks a reference rests on. Zero until the column has started."""
     samples: F32x2
     """An even sample of the values since the reference began."""
     ages: I64
@@ -105,17 +103,15 @@ def grow_distributions(state: Distributions, categorical: Flags) -> None:
     state.block = grown(state.block, (BLOCK, count))
     for name, cells in _TABLES.items():
         setattr(state, name, grown(getattr(state, name), (count, cells)))
-    for name in _VECTORS:
-        setattr(state, name, grown(getattr(state, name), count))
+    state.grow_rows(count, *_VECTORS)
     state.wait_until[known:] = state.filled > 0  # a late column starts with its first whole block
-    grow_trackers(state.trackers, count)
+    state.trackers.grow(count)
 
 
 def keep_columns(state: Distributions, kept: I64) -> None:
-    for name in "categorical", *_TABLES, *_VECTORS:
-        setattr(state, name, getattr(state, name)[kept])
+    state.keep_rows(kept, "categorical", *_TABLES, *_VECTORS)
     state.block, state.critical = state.block[:, kept], _critical(len(kept))
-    keep_trackers(state.trackers, kept)
+    state.trackers.keep(kept)
 
 
 def _critical(columns: int) -> float:

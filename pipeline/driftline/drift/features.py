@@ -67,13 +67,4 @@ def _event(shift: Shift, index: int, feature: Feature) -> DriftEvent:
     summary = f"`{feature.name}` {clause}."
     if shift.back_after is not None:
         summary = f"`{feature.name}` is back after {shift.back_after:,} events: its {clause}."
-        details["duration"] = shift.back_after
-    return DriftEvent(
-        index=index,
-        kind="feature",
-        phase="detected" if shift.back_after is None else "recovered",
-        summary=summary,
-        size=round(shift.size, 4),
-        feature=feature.name,
-        details=details,
-    )
+    return shift.event(index, summary, details, feature.name)

@@ -46,12 +46,4 @@ def _event(shift: Shift, index: int, classes: list[Value]) -> DriftEvent:
     summary = f"The class mix changed: the {clause}."
     if shift.back_after is not None:
         summary = f"The class mix is back after {shift.back_after:,} labels: the {clause}."
-        details["duration"] = shift.back_after
-    return DriftEvent(
-        index=index,
-        kind="label",
-        phase="detected" if shift.back_after is None else "recovered",
-        summary=summary,
-        size=round(shift.size, 4),
-        details=details,
-    )
+    return shift.event(index, summary, details, None)

@@ -1,6 +1,6 @@
 """Decide which departures from a reference to report, so that one change is one event."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,6 +18,7 @@ from driftline.drift.distributions import (
     restart_on_block,
     start_reference,
 )
+from driftline.drift.event import DriftEvent
 from driftline.drift.profiles import (
     BLOCK,
     GROUPS,
@@ -88,6 +89,18 @@ class Shift(NamedTuple):
     size: float
     back_after: int | None
     """If the column is back where it was before its last shift: after how many rows."""
+
+    def event(self, index: int, text: str, facts: dict[str, Any], name: str | None) -> DriftEvent:
+        """`name` is the feature's, and None for the labels."""
+        return DriftEvent(
+            index=index,
+            kind="label" if name is None else "feature",
+            phase="detected" if self.back_after is None else "recovered",
+            summary=text,
+            size=round(self.size, 4),
+            feature=name,
+            details=facts if self.back_after is None else facts | {"duration": self.back_after},
+        )
 
 
 def collect_shifts(state: Distributions, histories: dict[int, History]) -> list[Shift]:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftline.errors import ConfigError, InputError
-from driftline.kernels.arrays import F32, I32, I64, F32x2, F32x3, Flags2, I32x2, grown
+from driftline.kernels.arrays import F32, I32, I64, F32x2, F32x3, Flags2, I32x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State
@@ -61,11 +61,17 @@ class Trackers(State):
     recalled: int
     """The stored concept that the latest permanent drift went back to, from 1; else 0."""
 
+    def grow(self, count: int) -> None:
+        self.grow_rows(count, *self._empty_arrays)
+
+    def keep(self, kept: I64) -> None:
+        self.keep_rows(kept, *self._empty_arrays)
+
 
 def new_trackers(
     cells: int, small: int, large: int, persistence: int, concepts: int, by_worst_cell: bool
 ) -> Trackers:
-    """An empty bank, for `grow_trackers` to fill."""
+    """An empty bank, for `grow` to fill."""
     by_window = np.zeros((0, 2, cells), np.float32)
     return Trackers(
         small=small,
@@ -81,18 +87,6 @@ def new_trackers(
         rates=by_window,
         repository=np.zeros((0, concepts, cells), np.float32),
     )
-
-
-def grow_trackers(bank: Trackers, count: int) -> None:
-    for name in bank._fields:
-        if isinstance(array := getattr(bank, name), np.ndarray):
-            setattr(bank, name, grown(array, (count, *array.shape[1:])))
-
-
-def keep_trackers(bank: Trackers, kept: I64) -> None:
-    for name in bank._fields:
-        if isinstance(array := getattr(bank, name), np.ndarray):
-            setattr(bank, name, array[kept])
 
 
 def trusted_vectors(bank: Trackers, t: int) -> F32x2:
@@ -295,7 +289,7 @@ class MrlTracker:
                 raise InputError("The tracker's first array must hold a number in every cell.")
             self._origin = array.copy()  # float32 then has only the changes to hold
             self._bank = new_trackers(array.size, *self._sizes, by_worst_cell=False)
-            grow_trackers(self._bank, 1)
+            self._bank.grow(1)
         if array.shape != self._origin.shape:
             raise InputError(f"The tracker follows shape {self._origin.shape}, not {array.shape}.")
         change = np.where(np.isfinite(array), array, self.concept) - self._origin

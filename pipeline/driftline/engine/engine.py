@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from driftline.config import Config, LearnerSpec
 from driftline.drift.event import DriftEvent
@@ -16,7 +17,7 @@ from driftline.engine.join.join import Join, JoinRules, Timing
 from driftline.engine.join.matching import END
 from driftline.engine.keys import model_numbers
 from driftline.engine.metadata import NAME, load_metadata
-from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport, LimitReport
+from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport
 from driftline.engine.models import Model, Models
 from driftline.engine.monitors import run_monitors
 from driftline.engine.payloads import FEATURES
@@ -171,7 +172,7 @@ class Engine:
         run_monitors(batch)
         run(self.runners, batch)
         unlearned = (batch.steps.ops & LEARN > 0) & (batch.steps.y == UNLEARNABLE)
-        self.metadata.unlearned_labels += int(np.count_nonzero(unlearned))
+        self.metadata.fields.limits.unlearned_labels += int(np.count_nonzero(unlearned))
         while batch.grown:
             self.models.nbytes += batch.grown.pop().measure()
 
@@ -250,14 +251,7 @@ class Engine:
             drift_counts=metadata.drift_counts,
             drifts=metadata.drifts,
             join=self._join.report() if self._join else None,
-            limits=LimitReport(
-                fields.ignored_values,
-                fields.ignored,
-                fields.dropped_features,
-                fields.dropped,
-                metadata.unlearned_labels,
-                self._features.extractor.evicted,
-            ),
+            limits=replace(fields.limits, evicted_entities=self._features.extractor.evicted),
             entities=self._features.extractor.entities,
         )
 

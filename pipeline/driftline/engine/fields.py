@@ -2,6 +2,7 @@
 
 import msgspec
 
+from driftline.engine.metrics import LimitReport
 from driftline.events.cells import Cells
 from driftline.events.schema import Feature
 
@@ -20,11 +21,7 @@ class FeatureCount(msgspec.Struct):
 
 class FieldCounts(msgspec.Struct):
     features: dict[str, FeatureCount] = {}
-    ignored_values: int = 0
-    ignored: list[str] = []
-    """The latest fields that had values and were no feature: too rare, or beyond the limit."""
-    dropped_features: int = 0
-    dropped: list[str] = []
+    limits: LimitReport = msgspec.field(default_factory=LimitReport)
 
     def add(self, feature: Feature, events: int) -> None:
         has_room = feature.name in self.features or len(self.features) < _MOST_FEATURES
@@ -33,10 +30,10 @@ class FieldCounts(msgspec.Struct):
             self.features.setdefault(feature.name, new).models += 1
 
     def drop(self, features: list[Feature]) -> None:
-        features = [feature for feature in features if not feature.derived]
-        self.dropped_features += len(features)
-        self.dropped = [*self.dropped, *(feature.name for feature in features)][-_LATEST_NAMES:]
-        for name in {feature.name for feature in features} & self.features.keys():
+        limits, names = self.limits, [feature.name for feature in features if not feature.derived]
+        limits.dropped_features += len(names)
+        limits.dropped_names = (limits.dropped_names + names)[-_LATEST_NAMES:]
+        for name in self.features.keys() & names:
             self.features[name].models -= 1
             if self.features[name].models <= 0:
                 del self.features[name]
@@ -44,13 +41,15 @@ class FieldCounts(msgspec.Struct):
     def count(self, cells: Cells) -> None:
         """Once a whole plan has been encoded."""
         columns, used = {name: at for at, name in enumerate(cells.names)}, cells.used.tolist()
-        learned = set()
+        limits, learned = self.limits, set()
         cells.ignored[[columns[name] for name in cells.derived]] = 0
         for count in self.features.values():
             learned.add(count.field)
             if (at := columns.get(count.field)) is not None:
                 count.present += used[at][count.categorical]
                 count.words += 0 if count.categorical else cells.words.item(at)
-        self.ignored_values += int(cells.ignored.sum())
-        names = [*self.ignored, *(cells.names[at] for at in cells.ignored.nonzero()[0])]
-        self.ignored = [n for n in dict.fromkeys(names) if n not in learned][-_LATEST_NAMES:]
+        limits.ignored_values += int(cells.ignored.sum())
+        names = [*limits.ignored_fields, *(cells.names[at] for at in cells.ignored.nonzero()[0])]
+        limits.ignored_fields = [n for n in dict.fromkeys(names) if n not in learned][
+            -_LATEST_NAMES:
+        ]

@@ -37,7 +37,6 @@ class EngineMetadata(msgspec.Struct):
     features: FeatureMetadata = msgspec.field(default_factory=FeatureMetadata)
     events: int = 0
     labels: int = 0
-    unlearned_labels: int = 0
     busiest_model: int = 0
     drift_counts: list[DriftCount] = []
     drifts: list[DriftEvent] = []

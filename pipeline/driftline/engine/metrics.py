@@ -58,6 +58,7 @@ class LimitReport(msgspec.Struct):
 
     ignored_values: int = 0
     ignored_fields: list[str] = []
+    """The latest that had values and were no feature: too rare, or beyond the limit."""
     dropped_features: int = 0
     dropped_names: list[str] = []
     unlearned_labels: int = 0

@@ -21,7 +21,7 @@ from driftline.events.files.reader import guess_label, open_file, with_file_name
 from driftline.events.files.source import TextOptions
 from driftline.events.rows import Coded, Rows
 from driftline.events.tables import columns_of
-from driftline.kernels.arrays import F64, I64, F64x2, Flags
+from driftline.kernels.arrays import F64, I64, F64x2, Flags, grown
 from driftline.learners.base import Learner
 from driftline.learners.encoding import Encoding
 from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages
@@ -147,21 +147,12 @@ def _test_then_train(learner: Learner[Any], streams: Streams, order: I64) -> Fla
     x, y, state = streams.x[order], streams.y[order], learner.new_state()
     size, width = x.shape
     steps = Steps(np.arange(size), np.full(size, PREDICT | LEARN), y)
-    proba = np.zeros((size, y.max() + 1))
+    step, proba = learner.compiled_step(), np.zeros((size, y.max() + 1))
+    memos = np.zeros((size, 0), np.float32)
     for stage in stages(steps, np.full(size, width), 0, 0):
         learner.grow(state, streams.categorical, stage.classes)
         if stage.classes:
-            step = learner.compiled_step()
-            run_steps(
-                step,
-                state.address,
-                x,
-                width,
-                stage.classes,
-                stage.steps,
-                proba,
-                np.zeros((size, 0), np.float32),
-            )
+            run_steps(step, state.address, x, width, stage.classes, stage.steps, proba, memos)
     return np.asarray((proba.argmax(axis=1) == y) & proba.any(axis=1))
 
 
@@ -191,7 +182,7 @@ def load_streams(
         name = "A stream" if isinstance(source, tuple) else str(source)
         parts.append(_encoded(batches, schema, events, name))
     size, width = min(len(y) for _, y in parts), len(schema.features)
-    a, b = (_widened(x[:size], width) for x, _ in parts)
+    a, b = (grown(x[:size], (size, width), np.nan) for x, _ in parts)
     if not (np.isfinite(a).any(axis=0) & np.isfinite(b).any(axis=0)).any():
         raise InputError("The two streams have no feature in common. Give their columns one name.")
     labels = np.concatenate([y[:size] for _, y in parts])
@@ -259,9 +250,5 @@ def _encoded(
             f"{name} gives {min(size, events)} labelled rows, and the analysis needs "
             f"{FEWEST_EVENTS}."
         )
-    x = np.concatenate([_widened(x, len(schema.features)) for x in xs])
+    x = np.concatenate([grown(x, (len(x), len(schema.features)), np.nan) for x in xs])
     return x[:events], np.concatenate(ys)[:events]
-
-
-def _widened(x: F64x2, width: int) -> F64x2:
-    return np.pad(x, ((0, 0), (0, width - x.shape[1])), constant_values=np.nan)

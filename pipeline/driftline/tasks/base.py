@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from driftline.config import Config
 from driftline.drift.event import DriftEvent
 from driftline.events.rows import Coded
 from driftline.events.values import Value
-from driftline.kernels.arrays import F32, F64, I64, F64x2, Flags
+from driftline.kernels.arrays import F32, F64, I64, F64x2
+from driftline.kernels.compiler import inlined
 from driftline.kernels.state import State
 from driftline.tasks.scores import Scores
 
@@ -22,8 +23,12 @@ MEASUREMENTS = 3
 SUMMARY_HEAD = 2
 
 
-def is_same(one: I64, other: I64) -> Flags:
-    return (one ^ other) >> SPELLING_BITS == 0  # type: ignore[no-any-return]
+def is_same(one: Any, other: Any) -> Any:
+    """Of two labels, or of two arrays of them. Kernels call it as `same_label`."""
+    return (one ^ other) >> SPELLING_BITS == 0
+
+
+same_label = inlined(is_same)
 
 
 class DecisionRule(NamedTuple):

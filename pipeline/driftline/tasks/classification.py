@@ -27,6 +27,8 @@ from driftline.tasks.base import (
     DecisionRule,
     Target,
     Task,
+    is_same,
+    same_label,
 )
 from driftline.tasks.probabilities import BLOCK, NEGATIVE, POSITIVE, Probabilities
 from driftline.tasks.scores import USUAL_PAIRS, USUAL_POSITIVES, Scores
@@ -214,7 +216,7 @@ class Classification(Task):
 
     def outcome(self, value: Value, rule: DecisionRule) -> float:
         if rule.positive != NO_LABEL:
-            return float((_label(value) ^ rule.positive) >> SPELLING_BITS == 0)
+            return float(is_same(_label(value), rule.positive))
         pair = _PAIR_OF.get(name := _name(value))
         return math.nan if pair is None else float(name == USUAL_PAIRS[pair][0])
 
@@ -307,7 +309,7 @@ def _count(
         own = counts[places[scored]]
         own[_SEEN] += 1
         if predicted[i] != NO_LABEL:
-            right[scored] = (predicted[i] ^ actual[i]) >> SPELLING_BITS == 0
+            right[scored] = same_label(predicted[i], actual[i])
             own[_ACTUAL] += 1
             own[_HITS] += right[scored]
             counts[_place(known, predicted[i]), _PREDICTED] += 1

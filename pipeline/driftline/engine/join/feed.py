@@ -173,12 +173,8 @@ def take_tick(feed: Feed, deadline: int, place: int) -> None:
 @kernel
 def add_notice(feed: Feed, notice: Notice, place: int, figures: tuple[int, int, int]) -> None:
     row = feed.notices[feed.notice_count]
-    row[0], row[1], row[2], row[3] = (
-        notice.value,
-        place,
-        max(feed.clock, feed.latest_event),
-        feed.events,
-    )
+    row[0], row[1] = notice.value, place
+    row[2], row[3] = max(feed.clock, feed.latest_event), feed.events
     row[4], row[5], row[6] = figures
     feed.notice_count += 1
 

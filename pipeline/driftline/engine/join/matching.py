@@ -43,7 +43,7 @@ from driftline.kernels.arrays import I64, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State
 from driftline.learners.steps import LATE, LEARN, PREDICT
-from driftline.tasks.base import NO_LABEL, SPELLING_BITS
+from driftline.tasks.base import NO_LABEL, same_label
 
 DROP = 0
 """The step of an event that leaves without a label."""
@@ -128,12 +128,8 @@ def count(matcher: Matcher, what: Count) -> None:
 @inlined
 def add_action(actions: JoinActions, op: int, subject: int, label: int, time: int) -> None:
     at = actions.size
-    actions.ops[at], actions.subjects[at], actions.labels[at], actions.times[at] = (
-        op,
-        subject,
-        label,
-        time,
-    )
+    actions.ops[at], actions.subjects[at] = op, subject
+    actions.labels[at], actions.times[at] = label, time
     actions.size += 1
 
 
@@ -336,7 +332,7 @@ def take_label(
     elif status == EXPIRED or (status != EARLY and time > index.times[entry] + matcher.deadline):
         count(matcher, Count.late)
     else:
-        is_same = index.labels[entry] >> SPELLING_BITS == label >> SPELLING_BITS
+        is_same = same_label(index.labels[entry], label)
         count(matcher, Count.duplicate if is_same else Count.conflicting)
 
 

@@ -190,7 +190,7 @@ class Backtest:
 
     def _process(self, engine: Engine, rows: Rows, places: I64, timing: Timing) -> Iterator[Answer]:
         for outcome in engine.process(rows, timing, self._run_timed):
-            if engine.metadata.unlearned_labels and self._config.events.key is None:
+            if engine.metadata.fields.limits.unlearned_labels and self._config.events.key is None:
                 raise InputError(
                     f"{self._config.events.label or 'The label'} takes over {MAX_CLASSES:,} "
                     "values, too many for classes. Name a column of categories with --label."

@@ -37,8 +37,7 @@ class Chunk(State):
             self.edges = extended(self.edges, (width, BINS), np.nan)
 
     def keep_features(self, kept: I64) -> None:
-        for name in ("categorical", "values", "bins", "edges"):
-            setattr(self, name, getattr(self, name)[kept])
+        self.keep_rows(kept, "categorical", "values", "bins", "edges")
 
 
 def new_chunk(size: int) -> Chunk:

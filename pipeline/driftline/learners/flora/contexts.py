@@ -8,7 +8,6 @@ import numpy as np
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, argmin, copy_into, mix
 from driftline.kernels.simd import WORD, lowest_bit
-from driftline.learners.flora.bits import ONE, shared
 from driftline.learners.flora.generalize import generalize
 from driftline.learners.flora.heuristic import PERIOD, latest_mistakes
 from driftline.learners.flora.items import (
@@ -27,6 +26,7 @@ from driftline.learners.flora.items import (
 from driftline.learners.flora.sets import review_as_published
 from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.window import slot_at
+from driftline.learners.parts.bits import ONE, shared
 
 RECALL_Z = 1.5
 NEW_CONTEXT_Z = 3.5

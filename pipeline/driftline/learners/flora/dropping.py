@@ -3,11 +3,11 @@
 import numpy as np
 
 from driftline.kernels.arrays import I64, Flags
-from driftline.learners.flora.bits import shared
 from driftline.learners.flora.contexts import signature
 from driftline.learners.flora.items import FIRST_CONTEXT_BLOCK, FREE, find_cover, remove
 from driftline.learners.flora.sets import review, review_as_published
 from driftline.learners.flora.state import FloraState
+from driftline.learners.parts.bits import shared
 
 
 def keep_features(model: FloraState, kept: I64, published: bool) -> None:
@@ -18,8 +18,7 @@ def keep_features(model: FloraState, kept: I64, published: bool) -> None:
     for row in shortened:
         _shorten(model, row, stays[row], published)
     items.feature = np.searchsorted(kept, items.feature).astype(np.int16)
-    for name in "testing", "lows", "highs":
-        setattr(items, name, getattr(items, name)[kept])
+    items.keep_rows(kept, "testing", "lows", "highs")
     model.window.values, model.categorical = model.window.values[kept], model.categorical[kept]
     for place in np.flatnonzero(contexts.numbers).tolist():
         block = FIRST_CONTEXT_BLOCK + place

@@ -5,10 +5,10 @@ import numpy as np
 from driftline.drift.explanation import Explanation, Rule
 from driftline.events.schema import Schema
 from driftline.events.values import as_text
-from driftline.learners.flora.bits import shared
 from driftline.learners.flora.items import ACCEPTED, FIRST_CONTEXT_BLOCK, POTENTIAL, Items
 from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.window import CEILING, FLOOR
+from driftline.learners.parts.bits import shared
 from driftline.learners.parts.wording import Conjunction, Wording, importance
 
 MOST_RULES = 10

@@ -4,7 +4,6 @@ import numpy as np
 
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import wilson
-from driftline.learners.flora.bits import has, shared
 from driftline.learners.flora.items import (
     ACCEPTED,
     FREE,
@@ -18,6 +17,7 @@ from driftline.learners.flora.items import (
 from driftline.learners.flora.sets import judge, subsumes
 from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.window import FLOOR, MISSING
+from driftline.learners.parts.bits import has, shared
 
 
 @kernel

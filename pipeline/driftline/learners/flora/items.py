@@ -12,8 +12,8 @@ from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.simd import WORD, greater, less, lowest_bit
 from driftline.kernels.state import State
-from driftline.learners.flora.bits import NONE, ONE, bit, put, shared
 from driftline.learners.flora.window import FloraWindow
+from driftline.learners.parts.bits import NONE, ONE, bit, put, shared
 from driftline.learners.parts.tables import extended
 
 FREE, POTENTIAL, ACCEPTED = range(3)
@@ -63,10 +63,9 @@ def grow_items(items: Items, capacity: int, features: int, window_words: int) ->
             blocks = rows.reshape(items.blocks, items.capacity, *rest)
             setattr(items, name, grown(blocks, (items.blocks, capacity, *rest)).reshape(-1, *rest))
         items.capacity = capacity
-        items.hits, items.matches = grown(items.hits, capacity), grown(items.matches, capacity)
+        items.grow_rows(capacity, "hits", "matches")
         items.cover = grown(items.cover, (capacity, window_words))
-        items.used = grown(items.used, capacity // WORD)
-        items.accepted = grown(items.accepted, capacity // WORD)
+        items.grow_rows(capacity // WORD, "used", "accepted")
     items.testing = extended(items.testing, (features, capacity // WORD))
     items.lows = extended(items.lows, (features, capacity))
     items.highs = extended(items.highs, (features, capacity))
@@ -155,10 +154,8 @@ def holds(items: Items, row: int, literal: int, value: float) -> bool:
 @kernel
 def copy_item(items: Items, source: int, target: int) -> None:
     items.status[target], items.label[target] = items.status[source], items.label[source]
-    items.weight[target], items.squared_errors[target] = (
-        items.weight[source],
-        items.squared_errors[source],
-    )
+    items.weight[target] = items.weight[source]
+    items.squared_errors[target] = items.squared_errors[source]
     items.length[target] = items.length[source]
     for i in range(items.length[source]):
         items.feature[target, i] = items.feature[source, i]

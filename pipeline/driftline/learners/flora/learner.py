@@ -99,8 +99,7 @@ class Flora(Learner[FloraState]):
         state.candidates = min(8 + features // 4, 40)
         state.example, state.matched = np.zeros(features, np.float32), np.zeros(words, np.uint64)
         state.proba, state.bias = np.zeros(classes), grown(state.bias, classes)
-        for name in "class_totals", "rate_low", "rate_high":
-            setattr(state, name, grown(getattr(state, name), classes))
+        state.grow_rows(classes, "class_totals", "rate_low", "rate_high")
         if places := len(contexts.numbers):
             contexts.biases = grown(contexts.biases, (places, classes))
             contexts.votes = np.zeros((WORD, classes), np.float32)

@@ -12,7 +12,6 @@ import numpy as np
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import below, popcount, uniform
 from driftline.kernels.simd import WORD, greater, lowest_bit
-from driftline.learners.flora.bits import ONE, member_from, shared
 from driftline.learners.flora.items import (
     ACCEPTED,
     add_literal,
@@ -25,6 +24,7 @@ from driftline.learners.flora.items import (
 from driftline.learners.flora.sets import judge
 from driftline.learners.flora.state import FloraState
 from driftline.learners.flora.window import CEILING, FLOOR, MISSING
+from driftline.learners.parts.bits import ONE, member_from, shared
 
 LEAST_GAIN = 0.5
 CUT_RANGE = 0.6
@@ -54,10 +54,8 @@ def search(model: FloraState, label: int) -> None:
     if place < 0:
         place = weakest(items)
     elif _is_better(model, place, hits, matches):
-        items.weight[draft], items.squared_errors[draft] = (
-            items.weight[place],
-            items.squared_errors[place],
-        )
+        items.weight[draft] = items.weight[place]
+        items.squared_errors[draft] = items.squared_errors[place]
     else:
         return
     install(items, draft, place, window, model.cover)

@@ -6,7 +6,6 @@ of bit sets, and its set follows from its counters, so one review does all of th
 
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import argmax, wilson
-from driftline.learners.flora.bits import NONE, member_from, shared
 from driftline.learners.flora.items import (
     ACCEPTED,
     FREE,
@@ -17,6 +16,7 @@ from driftline.learners.flora.items import (
     set_status,
 )
 from driftline.learners.flora.state import FloraState
+from driftline.learners.parts.bits import NONE, member_from, shared
 
 FEW_EXAMPLES = 8
 """With fewer examples of a class in the window, an item's lack of support proves nothing."""

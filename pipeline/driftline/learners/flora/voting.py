@@ -6,8 +6,8 @@ from driftline.kernels.arrays import F64
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into, normalise, softmax
 from driftline.kernels.simd import WORD, lowest_bit
-from driftline.learners.flora.bits import ONE, has
 from driftline.learners.flora.state import FloraState
+from driftline.learners.parts.bits import ONE, has
 
 ERROR_DECAY = 0.04
 """Decays an item's sum of squared errors, so that its weight can always move."""

@@ -6,7 +6,7 @@ from driftline.kernels.arrays import F32, I16, I64, U64, F32x2, U64x2, grown
 from driftline.kernels.compiler import inlined
 from driftline.kernels.simd import WORD
 from driftline.kernels.state import State
-from driftline.learners.flora.bits import put
+from driftline.learners.parts.bits import put
 from driftline.learners.parts.tables import extended
 
 MISSING = np.float32(-3e38)

@@ -91,8 +91,7 @@ class FuzzyPatternTree(Learner[PatternTreesState]):
         state.scaler.grow(categorical)
         trials.cells = extended(trials.cells, (len(categorical), len(trials.term)), np.nan)
         if classes > known:
-            for name in ("counts", "coverage", "accuracy"):
-                setattr(state, name, grown(getattr(state, name), classes))
+            state.grow_rows(classes, "counts", "coverage", "accuracy")
             patterns.nodes = extended(patterns.nodes, (classes, *patterns.nodes.shape[1:]))
             patterns.sizes = grown(patterns.sizes, classes, 1)
             patterns.nodes[known:2, 0, START] = 0.5

@@ -13,6 +13,7 @@ from driftline.events.schema import MAX_CODES, MAX_FEATURES
 from driftline.kernels.arrays import F32, F64, I32, I64, U64, F32x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State, scratch
+from driftline.learners.parts.bits import has
 
 widened: Any = np.int64
 """Spares compiling a callee once more, for a narrower integer."""
@@ -148,11 +149,6 @@ def forget_values(categories: CategoryCounts, leaf: int, up_to: float) -> int:
     return freed
 
 
-@inlined
-def is_member(members: U64, code: int) -> bool:
-    return bool((members[code >> 6] >> np.uint64(code & 63)) & np.uint64(1))
-
-
 @kernel
 def move_to_children(
     categories: CategoryCounts, leaf: int, feature: int, members: U64, children: tuple[int, int]
@@ -163,7 +159,7 @@ def move_to_children(
     while entry != NO_ENTRY:
         following, code, owner = categories.next_in_leaf[entry], code_of(categories, entry), leaf
         if feature_of(categories, entry) == feature:
-            owner = children[0] if is_member(members, code) else children[1]
+            owner = children[0] if has(members, code) else children[1]
         _unlink(categories, entry)
         _link(
             categories, entry, owner, _key(categories, owner, feature_of(categories, entry), code)

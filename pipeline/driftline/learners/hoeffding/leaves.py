@@ -108,10 +108,8 @@ def _capacity(size: int) -> int:
 def plan_leaves(categorical: Flags, classes: int, most: int, budget: float) -> tuple[int, ...]:
     """How many leaves, classes, numeric features and category entries fit in `budget` bytes."""
     categorical_count = int(categorical.sum())
-    classes, numeric = (
-        1 << max(classes - 1, 1).bit_length(),
-        _capacity(len(categorical) - categorical_count),
-    )
+    classes = 1 << max(classes - 1, 1).bit_length()
+    numeric = _capacity(len(categorical) - categorical_count)
     entries = 0
     if categorical_count:
         wanted = max(_ENTRIES_PER_LEAF * most, MAX_CODES * _capacity(categorical_count + 1))

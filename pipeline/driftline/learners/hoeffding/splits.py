@@ -11,6 +11,7 @@ from driftline.kernels.numerics import add_up, copy_into
 from driftline.kernels.state import State
 from driftline.learners.hoeffding.categories import NO_ENTRY, code_of, feature_of, widened
 from driftline.learners.hoeffding.leaves import Leaves
+from driftline.learners.parts.bits import put
 from driftline.learners.trees.nodes import SET_WORDS
 
 _GRID = 8
@@ -226,7 +227,7 @@ def _set_members(search: SplitSearch, leaves: Leaves, leaf: int, last_rank: int)
         code = code_of(categories, entry)
         on_left = (search.ranks[code] <= last_rank) != (excess > 0)
         if on_left and feature_of(categories, entry) == search.feature:
-            search.members[code >> 6] |= np.uint64(1) << np.uint64(code & 63)
+            put(search.members, code, True)
         entry = categories.next_in_leaf[entry]
 
 

@@ -8,8 +8,8 @@ from driftline.drift.adwin import Adwin, adwin_copy, adwin_reset, grow_adwin
 from driftline.kernels.arrays import F64, I64, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.state import State, scratch
-from driftline.learners.hoeffding.categories import is_member
 from driftline.learners.hoeffding.leaves import Leaves, close_leaf
+from driftline.learners.parts.bits import has
 from driftline.learners.trees.nodes import SET_WORDS, Nodes, copy_node, is_leaf, make_leaf, passes
 from driftline.learners.trees.rules import Outline
 
@@ -40,8 +40,7 @@ class Structure(State):
         if size > len(self.in_use):
             self.nodes.grow(size)
             trials = ("wins", "losses", "trial") if adaptive else ()
-            for name in ("in_use", "leaf", "pass_share", "alternate", *trials):
-                setattr(self, name, grown(getattr(self, name), size))
+            self.grow_rows(size, "in_use", "leaf", "pass_share", "alternate", *trials)
             if adaptive:
                 grow_adwin(self.errors, size)
         self.stack = np.zeros(size, np.int64)
@@ -56,7 +55,7 @@ def _passes(structure: Structure, node: np.uint64, x: F64) -> bool:
     if math.isnan(value):
         return bool(structure.pass_share[node] > 0.5)
     if nodes.categorical[node]:
-        return is_member(nodes.members[node], int(value))
+        return has(nodes.members[node], int(value))
     return passes(value, nodes.threshold[node], nodes.categorical[node])
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from driftline.kernels.arrays import F32, F64, I64, Flags, grown
+from driftline.kernels.arrays import F32, F64, I64, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import Random, add_up, below, wilson
 from driftline.kernels.state import State
@@ -191,8 +191,7 @@ class Ib3(Learner[Ib3State]):
     def grow(self, state: Ib3State, categorical: Flags, classes: int) -> None:
         state.examples.grow(len(categorical))
         state.scaler.grow(categorical)
-        for name in ("class_counts", "accept_above", "drop_below"):
-            setattr(state, name, grown(getattr(state, name), classes))
+        state.grow_rows(classes, "class_counts", "accept_above", "drop_below")
 
     def keep_features(self, state: Ib3State, kept: I64) -> None:
         state.examples.keep_features(kept)

@@ -94,10 +94,7 @@ class Mrl(Learner[MrlState]):
         state.scaler.keep_features(kept)
         for window in state.small, state.large, repository.candidate:
             window.examples.keep_features(kept)
-            window.relevance, window.neighbour_cells = (
-                window.relevance[kept],
-                window.neighbour_cells[kept],
-            )
+            window.keep_rows(kept, "relevance", "neighbour_cells")
         repository.cells, state.row = repository.cells[kept], state.row[kept]
         repository.weights = repository.weights[:, kept]
         repository.relevance = repository.relevance[:, kept]

@@ -32,13 +32,11 @@ class Scaler(State):
         if (width := len(categorical)) == len(self.categorical):
             return
         self.categorical = categorical.copy()
-        for name in ("seen", "mean", "variance", "inverse"):
-            setattr(self, name, grown(getattr(self, name), width))
+        self.grow_rows(width, "seen", "mean", "variance", "inverse")
         self.first = grown(self.first, (width, _FIRST))
 
     def keep_features(self, kept: I64) -> None:
-        for name in ("categorical", "seen", "mean", "variance", "inverse", "first"):
-            setattr(self, name, getattr(self, name)[kept])
+        self.keep_rows(kept, "categorical", "seen", "mean", "variance", "inverse", "first")
 
 
 @kernel

@@ -31,6 +31,7 @@ EDITS = {
     "include": lambda config: config["events"].update(include=["amount", "country"]),
     "exclude": lambda config: config["events"].update(exclude=["amount"]),
     "types": lambda config: config["events"].update(types={"voucher": "categorical"}),
+    "features": lambda config: config.update(features={"calendar": True, "entities": ["id"]}),
     "decision": lambda config: config.update(decision={"positive": True, "threshold": 0.2}),
     "deadline": lambda config: config["labels"].update(deadline="4s"),
     "release": lambda config: config["labels"].update(release="arrival"),

@@ -17,6 +17,7 @@ TENANTS = 10
 SECTIONS = {
     "events": {"id": "id", "time": "time", "key": "tenant"},
     "labels": {"label": "fraud", "time": "time", "deadline": f"{DEADLINE}ms", "default": False},
+    "features": {"entities": ["country"], "text": ["channel"]},
     "learners": [{"type": "auto"}, {"type": "flora4"}],
     "worker": {"snapshot_seconds": 1, "models_in_memory": 6, "idle_seconds": 120, "on_gap": "skip"},
 }

@@ -253,6 +253,7 @@ class Engine:
             join=self._join.report() if self._join else None,
             limits=replace(fields.limits, evicted_entities=self._features.extractor.evicted),
             entities=self._features.extractor.entities,
+            derived=[f.name for f in model.schema.features if f.derived] if model else [],
         )
 
     def _learner_report(self, runner: LearnerRunner, model: Model | None) -> LearnerReport:

@@ -109,6 +109,8 @@ class EngineReport(msgspec.Struct):
     limits: LimitReport = msgspec.field(default_factory=LimitReport)
     entities: int = 0
     """Those with a history, and the windows that are kept for them."""
+    derived: list[str] = []
+    """The names of a busy model's derived features."""
 
     def abridged(self) -> "EngineReport":
         learners = [replace(one, scores=one.scores.abridged()) for one in self.learners]

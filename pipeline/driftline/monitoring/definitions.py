@@ -28,6 +28,8 @@ class Metric(Enum):
 
     MODELS = Definition("gauge", "", "Model keys seen.")
     MODELS_IN_MEMORY = Definition("gauge", "", "Model keys held in memory.")
+    ENTITIES = Definition("gauge", "", "Entities with a history, and their windows.")
+    EVICTED_ENTITIES_TOTAL = Definition("counter", "", "Those that made way at the bound.")
     STATE_BYTES = Definition("gauge", "", "Memory that the models take.")
     SNAPSHOT_BYTES = Definition("gauge", "", "What the latest snapshots wrote.")
     SNAPSHOTS_TOTAL = Definition("counter", "", "Snapshots written.")

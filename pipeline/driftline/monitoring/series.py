@@ -95,6 +95,8 @@ def _models(engines: list[EngineReport]) -> Iterator[Series]:
     yield Series(Metric.LABELS_TOTAL, sum(engine.labels for engine in engines))
     yield Series(Metric.MODELS, sum(engine.models for engine in engines))
     yield Series(Metric.MODELS_IN_MEMORY, sum(engine.models_in_memory for engine in engines))
+    yield Series(Metric.ENTITIES, sum(engine.entities for engine in engines))
+    yield Series(Metric.EVICTED_ENTITIES_TOTAL, sum(e.limits.evicted_entities for e in engines))
     yield Series(Metric.STATE_BYTES, sum(engine.state_bytes for engine in engines))
 
 

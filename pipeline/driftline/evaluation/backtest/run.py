@@ -71,6 +71,7 @@ class Result:
     classes: dict[str, str]
     """How each class of the scores was first spelt."""
     features: list[str]
+    derived: list[str]
     unreadable: Counter[str]
     drifts: list[tuple[int, DriftEvent]]
     """Detections and recoveries, each with the number of the event at which it was raised."""
@@ -153,6 +154,7 @@ class Backtest:
                 for name, c in classes.items()
             },
             features=list(dict.fromkeys(feature.name for feature in features)),
+            derived=list(dict.fromkeys(name for report in reports for name in report.derived)),
             unreadable=sum((Counter({f.name: f.unreadable}) for f in features), Counter()),
             drifts=self._drifts,
             limits=[report.limits for report in reports],

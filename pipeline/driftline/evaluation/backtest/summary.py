@@ -25,6 +25,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "drifts": [drift for _, drift in result.in_phase("detected")],
         "recoveries": [drift for _, drift in result.in_phase("recovered")],
         "features": result.features,
+        "derived_features": result.derived,
         "left_out": result.left_out,
         "unreadable": result.unreadable,
         "join": result.join,
@@ -45,6 +46,7 @@ def _learner(learner: LearnerResult, result: Result) -> dict[str, Any]:
 
 def headline(result: Result) -> str:
     parts = [counted(result.events, "event"), counted(len(result.features), "feature")]
+    parts += [f"{len(result.derived):,} derived"] if result.derived else []
     if result.learners:
         label = f" in {result.label!r}" if result.label else ""
         parts.append(counted(len(result.classes), "class", "classes") + label)

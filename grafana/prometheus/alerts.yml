@@ -47,15 +47,22 @@ groups:
           )
 
       # These exist only with a rare class, and enough labels of it.
-      - record: driftline:rare_roc_auc:15m
+      - record: driftline:rare_roc_auc:recent
         expr: >-
-          max by (pipeline, learner, role) (quantile_over_time(0.5, driftline_roc_auc{period="recent"}[15m]))
-          and on (pipeline) last_over_time(driftline_rare_labels[2m]) >= 30
+          max by (pipeline, learner, role) (driftline_roc_auc{period="recent"})
+          and on (pipeline) driftline_rare_labels >= 100
+
+      - record: driftline:rare_average_precision:recent
+        expr: >-
+          max by (pipeline, learner, role) (driftline_average_precision{period="recent"})
+          and driftline:rare_roc_auc:recent
+
+      # A median rides out chance and gaps in scrapes, and follows a collapse sooner than a mean.
+      - record: driftline:rare_roc_auc:15m
+        expr: quantile_over_time(0.5, driftline:rare_roc_auc:recent[15m])
 
       - record: driftline:rare_average_precision:15m
-        expr: >-
-          max by (pipeline, learner, role) (quantile_over_time(0.5, driftline_average_precision{period="recent"}[15m]))
-          and driftline:rare_roc_auc:15m
+        expr: quantile_over_time(0.5, driftline:rare_average_precision:recent[15m])
 
       # Catching a class may cost plain accuracy, so the model must lose on both measures.
       - alert: DriftlineBelowBaseline

@@ -7,6 +7,9 @@ from tests.docs.markdown import PAGES, ROOT, blocks, name
 
 CONTRIBUTING = ROOT / "CONTRIBUTING.md"
 ASSUMED = {
+    "backtest.md": "from tests.backtest.running import backtest, generate\n"
+    "data = generate('payments.csv', 'payments', 300)\n"
+    "backtest(data, '--learner', 'majority', '--predictions', 'predictions.csv')\n",
     "drift.md": "import numpy; frames = numpy.zeros((50, 4, 4))\n",
     "learners.md": "from sklearn.linear_model import LogisticRegression\n"
     "from driftline.learners import AoDcs\n",

@@ -93,6 +93,7 @@ def test_a_threshold_flags_and_catches_what_its_row_says(name):
     rows = scores_of(truth, given).measures().ranking.thresholds()
     assert len(rows) > 3
     for row in rows:
+        assert 0 < row.threshold < 1
         flags = given >= row.threshold
         expected = flags.mean(), truth[flags].mean(), flags[truth].mean()
         assert (row.flagged, row.precision, row.recall) == pytest.approx(expected, abs=0.01)
@@ -163,8 +164,9 @@ def test_many_classes_have_losses_over_all_of_them_and_no_ranking():
     assert len(msgspec.json.encode(report.learners)) < 3000
 
 
-def test_a_few_stray_labels_leave_two_classes_two():
-    records = records_of(["ok", "fraud"], keys=1)
+@pytest.mark.parametrize("usual", ["ok", "no"])
+def test_the_rarer_of_two_classes_is_ranked_despite_a_few_strays(usual):
+    records = records_of([usual, "fraud"], keys=1)
     clean = Run(config(["majority"])).feed(records).engine.report().learners[0].scores
     for at in 0, 1000, 5000:
         records[at]["label"] = f"typo {at}"

@@ -112,7 +112,11 @@ class Classes(Target):
         pair = argmax(target.pair_counts)
         count = target.pair_counts[pair]
         is_binary = target.outputs <= 2 or target.total - count <= 1 + _STRAY_SHARE * target.total
-        return int(target.pair_positives[pair]) if count and is_binary else _NO_POSITIVE
+        positive = int(target.pair_positives[pair])
+        is_pair = count > 0 and (
+            positive != _UNSEEN or count == target.total
+        )  # not `0` and `fraud`
+        return positive if is_pair and is_binary else _NO_POSITIVE
 
     @staticmethod
     @inlined

@@ -88,9 +88,10 @@ class Ranking:
         return list(rows.values())
 
     def _shortened(self, place: int, flagged: F64) -> tuple[float, int]:
-        """A score in few digits, and the place of the lowest score that reaches it."""
+        """A threshold below 1 in few digits, and the place of the lowest score that reaches it."""
+        exact = str(min(self.scores[place], np.nextafter(1, 0)))
         for digits in range(2, 18):
-            short = float(Context(digits, ROUND_FLOOR).create_decimal(str(self.scores[place])))
+            short = float(Context(digits, ROUND_FLOOR).create_decimal(exact))
             at = int(np.count_nonzero(self.scores >= short)) - 1
             if flagged[at] <= _ROUNDING * flagged[place]:
                 break

@@ -35,27 +35,26 @@ class Sketch(msgspec.Struct, omit_defaults=True):
     Points are merged by rank, not by value, so scores may be tiny, tied or close together.
     """
 
+    count: int = 0
     scores: bytes = b""
     weights: bytes = b""
     """In 32 bits, and negative for a merged point."""
     added: bytearray = bytearray()
     """Scores of weight one, in no order."""
 
-    @property
-    def count(self) -> int:
-        return len(self.added) // 8 + round(float(abs(self._weights()).sum()))
-
     def add(self, scores: F64) -> None:
+        self.count += len(scores)
         self.added += scores.data
 
     def merge(self, other: "Sketch") -> None:
+        self.count += other.count
         self.scores += other.scores
         self.weights += other.weights
         self.added += other.added
 
     def points(self) -> Points:
         added, counts = np.unique(np.frombuffer(self.added), return_counts=True)
-        weights = self._weights()
+        weights = np.frombuffer(self.weights, np.float32).astype(float)
         stored = Points(np.frombuffer(self.scores), abs(weights), np.maximum(-weights, 0))
         return Points.total([stored, Points(added, counts.astype(float), np.zeros(len(added)))])
 
@@ -77,10 +76,7 @@ class Sketch(msgspec.Struct, omit_defaults=True):
             medians = ranks.searchsorted(middles) - 1
             scores, tied = scores[medians], tied[medians]
         signed = np.where(2 * tied > weights, weights, -weights)
-        return Sketch(scores.tobytes(), signed.astype(np.float32).tobytes())
-
-    def _weights(self) -> F64:
-        return np.frombuffer(self.weights, np.float32).astype(float)
+        return Sketch(self.count, scores.tobytes(), signed.astype(np.float32).tobytes())
 
 
 @cache

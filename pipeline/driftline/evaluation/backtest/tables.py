@@ -50,7 +50,7 @@ def _probability_table(learners: Mapping[str, Scores], recent: bool) -> Table:
     ranking, title = serving.measures().ranking, ""
     shown = list(_HEADINGS)[0 if ranking else 2 :]
     if ranking:
-        title = f"Scores for {serving.spelt(ranking.name)}, {_share(ranking.share)} of the labels"
+        title = f"Scores for the class {serving.spelt(ranking.name)} ({_share(ranking.share)} of labels)"
     rows = [["Learner", *map(_HEADINGS.__getitem__, shown)]]
     for name, scores in learners.items():
         whole = scores.measures().named
@@ -59,7 +59,7 @@ def _probability_table(learners: Mapping[str, Scores], recent: bool) -> Table:
             late = scores.measures(recent=True).named
             cells = [f"{c} ({_decimal(late[m], 4)})" for c, m in zip(cells, shown, strict=True)]
         rows.append([name, *cells])
-    return Table(f"{title or 'Since the start'} (and of late)" if recent else title, rows)
+    return Table(f"{title or 'Scores'}, with recent ones in brackets" if recent else title, rows)
 
 
 def threshold_table(name: str, scores: Scores, ranking: Ranking) -> Table:

@@ -70,8 +70,8 @@ def chart(
 ) -> tuple[str, Markup]:
     """Its title, and the chart. Marker number n links to the element `drift-n`."""
     serving = next((learner.scores for learner in result.learners.values()), None)
-    if serving and (rare := serving.rare_classes):
-        share = serving.classes[rare[0]].actual / serving.labels
+    if serving and serving.rare_classes:
+        share = 1 - max(one.actual for one in serving.classes.values()) / serving.labels
         places, lines = history.log_loss.points(result.events, share)
         measure, scale = "Log loss", cast(type[Axes], LossAxes)
     else:

@@ -129,7 +129,7 @@ def thresholds():
         "Precision": "precision",
         "Recall": "recall",
     }
-    plain = [DynamicConfigValue("unit", "none"), DynamicConfigValue("decimals", 4)]
+    plain = [DynamicConfigValue("unit", "none"), DynamicConfigValue("decimals", 7)]
     return [
         table(
             "Thresholds",

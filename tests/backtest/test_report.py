@@ -51,7 +51,7 @@ def test_the_page_tells_the_story_and_users_text_stays_text(browser, tmp_path):
     assert len(texts("circle")) == len(texts(".drifts tr")) == len(result["drifts"]) > 2
     assert texts("h2")[:3] == ["Log loss over the stream", "Thresholds", "Calibration"]
     assert texts(".scores th")[1] == "Average precision"
-    assert texts(".scores caption")[0].startswith("Scores for <img src=x>")
+    assert texts(".scores caption")[0].startswith("Scores for the class <img src=x>")
     serving = result["learners"]["flora4"]
     assert len(texts(".calibration rect")) == len(serving["calibration"]) > 1
     assert texts(".thresholds td:first-child") == [

@@ -143,9 +143,8 @@ def _ranking(ranking: Ranking, has_rare_class: bool) -> Iterator[Series]:
         yield Series(Metric.THRESHOLD_PRECISION, row.precision, top)
         yield Series(Metric.THRESHOLD_RECALL, row.recall, top)
     for one in ranking.calibration():
-        span = (f"{one.low:g} to {one.high:g}",)
-        yield Series(Metric.CALIBRATION_PREDICTED, one.predicted, span)
-        yield Series(Metric.CALIBRATION_OBSERVED, one.observed, span)
+        yield Series(Metric.CALIBRATION_PREDICTED, one.predicted, (one.span,))
+        yield Series(Metric.CALIBRATION_OBSERVED, one.observed, (one.span,))
 
 
 def _features(engines: list[EngineReport]) -> Iterator[Series]:

@@ -34,6 +34,10 @@ class CalibrationBin(NamedTuple):
     observed: float
     """The share of labels that were of the class."""
 
+    @property
+    def span(self) -> str:
+        return f"{self.low:g} to {self.high:g}"
+
 
 @dataclass
 class Ranking:

@@ -1,6 +1,7 @@
 """Learners' scores as tables of text and as JSON, for `backtest`, its report and `status`."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 from driftline.tasks.ranking import Ranking
@@ -47,26 +48,22 @@ def decision_table(learners: Mapping[str, Scores], *, recent: bool) -> Table:
 
 def _probability_table(learners: Mapping[str, Scores], recent: bool) -> Table:
     serving = next(iter(learners.values()))
-    ranking, title = serving.measures().ranking, ""
+    ranking, title = serving.measures().ranking, "Scores"
     shown = list(_HEADINGS)[0 if ranking else 2 :]
     if ranking:
-        title = f"Scores for the class {serving.spelt(ranking.name)} ({_share(ranking.share)} of labels)"
-    rows = [["Learner", *map(_HEADINGS.__getitem__, shown)]]
-    for name, scores in learners.items():
-        whole = scores.measures().named
-        cells = [_decimal(whole[measure], 4) for measure in shown]
-        if recent:
-            late = scores.measures(recent=True).named
-            cells = [f"{c} ({_decimal(late[m], 4)})" for c, m in zip(cells, shown, strict=True)]
-        rows.append([name, *cells])
-    return Table(f"{title or 'Scores'}, with recent ones in brackets" if recent else title, rows)
+        title += f" for the class {serving.spelt(ranking.name)} ({_share(ranking.share)} of labels)"
+    rows = [["Learner", *["Labels"] * recent, *map(_HEADINGS.__getitem__, shown)]]
+    for (name, scores), period in product(learners.items(), ["all", "recent"][: 1 + recent]):
+        measures = scores.measures(recent=period == "recent").named
+        rows.append([name, *[period] * recent, *(_decimal(measures[m], 4) for m in shown)])
+    return Table(title, rows)
 
 
 def threshold_table(name: str, scores: Scores, ranking: Ranking) -> Table:
     rows = [["Threshold", "Flags", "Precision", "Recall"]]
     for row in ranking.thresholds():
         rows.append([f"{row.threshold}", _share(row.flagged), *map(percent, row[-2:])])
-    title = f"What each threshold on {name}'s score for {scores.spelt(ranking.name)} would catch"
+    title = f"Thresholds on {name}'s score for {scores.spelt(ranking.name)}"
     if scores.threshold is not None:
         title += f" ({scores.threshold:.6g} is in force)"
     return Table(title, rows)
@@ -76,12 +73,9 @@ def ranking_tables(name: str, scores: Scores) -> list[Table]:
     """One learner's thresholds and calibration, if it ranks a class."""
     if (ranking := scores.measures().ranking) is None:
         return []
-    bins = ranking.calibration()
-    rows = [
-        ["Mean score", *(_share(one.predicted) for one in bins)],
-        ["Observed", *(_share(one.observed) for one in bins)],
-        ["Labels", *(f"{one.labels:,}" for one in bins)],
-    ]
+    rows = [["Scores", "Labels", "Mean score", "Observed"]]
+    for one in ranking.calibration():
+        rows.append([one.span, f"{one.labels:,}", _share(one.predicted), _share(one.observed)])
     return [threshold_table(name, scores, ranking), Table(f"Calibration of {name}", rows)]
 
 

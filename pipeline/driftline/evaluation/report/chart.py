@@ -1,6 +1,7 @@
 """Accuracy or log loss over the stream, with a strip of drift markers below it, as SVG."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -14,7 +15,7 @@ from driftline.kernels.arrays import F64
 WIDTH, LEFT, RIGHT, TOP, PLOT_HEIGHT, STRIP_ROW = 1000, 62, 980, 10, 250, 18
 KINDS = ("concept", "feature", "label")
 _COLOURS = 6
-_LEAST_LOSS = 1e-4
+_LOSS_TICKS = 0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100
 _GUIDES = 40
 """With more markers than this, a line through the plot for each would hide the curves."""
 
@@ -50,19 +51,18 @@ class LossAxes(Axes):
     @classmethod
     def around(cls, events: int, lines: list[F64]) -> "LossAxes":
         powers = [_power(loss) for line in lines for loss in (line.min(), line.max())]
-        return cls(events, math.floor(min(powers)), math.floor(max(powers)) + 1)
+        ticks = list(map(_power, _LOSS_TICKS))
+        return cls(events, ticks[bisect(ticks, min(powers)) - 1], ticks[bisect(ticks, max(powers))])
 
     def y(self, value: float) -> float:
         return super().y(_power(value))
 
     def ticks(self) -> dict[float, str]:
-        powers = range(int(self.lowest), int(self.highest) + 1)
-        losses = [times * 10.0**power for power in powers for times in (1, 3)][:-1]
-        return {loss: f"{loss:g}" for loss in losses}
+        return {t: f"{t:g}" for t in _LOSS_TICKS if self.lowest <= _power(t) <= self.highest}
 
 
 def _power(loss: float) -> float:
-    return math.log10(max(loss, _LEAST_LOSS))
+    return math.log10(max(loss, _LOSS_TICKS[0]))
 
 
 def chart(

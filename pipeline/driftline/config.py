@@ -110,7 +110,7 @@ class Features(Section, frozen=True, kw_only=True):
     text: Names = []
     lists: Names = []
     windows: Annotated[list[Window], Meta(max_length=64)] = []
-    max_entities: Annotated[int, Meta(ge=16, le=10**9)] = 10_000_000
+    max_entities: Annotated[int, Meta(ge=16, le=10**9)] = 10_500_000
 
     @property
     def sources(self) -> list[str]:

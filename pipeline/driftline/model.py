@@ -28,7 +28,7 @@ from driftline.events.values import Value
 from driftline.kernels.arrays import I64
 from driftline.learners.steps import LATE, LEARN, PREDICT, Steps
 from driftline.storage.envelope import deserialize, serialize
-from driftline.tasks.base import NO_LABEL
+from driftline.tasks.base import NO_LABEL, SUMMARY_HEAD
 
 _MOST_WAITING_BYTES = 2**30
 _USED_SECTIONS = "events", "features", "decision", "learners"
@@ -212,7 +212,10 @@ class Model:
         classes = {n: model.schema.classes for n, model in models.items() if model}
         found = []
         for row, number in enumerate(plan.models.tolist()):
-            pairs, own = engine.runners[0].kept_summary(plan, row).reshape(-1, 2), classes[number]
+            pairs, own = (
+                engine.runners[0].kept_summary(plan, row)[SUMMARY_HEAD:].reshape(-1, 2),
+                classes[number],
+            )
             found.append(dict.fromkeys(own, 0.0) | {own[int(c)]: p for c, p in pairs.tolist()})
         return found
 

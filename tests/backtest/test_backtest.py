@@ -39,7 +39,7 @@ def rows_of(path):
 def test_the_true_changes_are_reported_and_ids_and_times_raise_nothing(payments):
     result = backtest(payments, *FLORA)
     assert (result["events"], result["label"]) == (20_000, "fraud")
-    assert set(result["left_out"]) == {"id", "time"}
+    assert set(result["left_out"]) == {"id"}
     assert result["learners"]["flora4"]["accuracy"] > 0.97
     concepts = [d["index"] for d in result["drifts"] if d["kind"] == "concept"]
     assert concepts == pytest.approx([6250, 12_250, 18_250], abs=250)
@@ -144,7 +144,8 @@ def test_a_labels_file_gives_what_the_same_delay_in_rows_does(tmp_path, monkeypa
     header, *lines = labels.read_text().splitlines()
     labels.write_text("\n".join([header, *(sorted(lines) if shuffled else lines)]))
     config = save(tmp_path, JOIN + 'label = "fraud"', "late.toml")
-    backtest(whole, *FLORA, "--label-delay", 70, "--predictions", outputs[0])
+    raw = save(tmp_path, "[events]\nid = 'id'\ntime = 'time'\nlabel = 'fraud'")
+    backtest(whole, *FLORA, "--config", raw, "--label-delay", 70, "--predictions", outputs[0])
     joined = backtest(
         events, *FLORA, "--config", config, "--labels", labels, "--predictions", outputs[1]
     )

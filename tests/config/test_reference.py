@@ -20,6 +20,7 @@ PAGES = "attach.md", "configuration.md", "formats.md", "security.md"
 SECTIONS = {
     "events": config.Events,
     "labels": config.Labels,
+    "features": config.Features,
     "decision": config.Decision,
     "worker": config.Worker,
     "exporter": config.Exporter,

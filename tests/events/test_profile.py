@@ -11,12 +11,16 @@ WRITTEN = np.full(len(DAYS), 1_780_000_000_000)
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%d/%m/%Y", "%m/%d/%y %H:%M", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%A, %B %d, %Y", "%Y%m%d"],
+    ["%d/%m/%Y", "%m/%d/%y %H:%M", "%d.%m.%Y", "%d %b %Y", "%A, %B %d, %Y", "%Y%m%d"],
 )
 def test_a_date_in_any_spelling_is_left_out_but_never_read_as_the_event_time(spelling):
     field = Field("date", [day.strftime(spelling) for day in DAYS])
     assert field.is_time_like(WRITTEN)
     assert not field.is_event_time(WRITTEN)
+
+
+def test_a_date_with_its_year_first_is_read_with_slashes_too():
+    assert Field("date", [day.strftime("%Y/%m/%d") for day in DAYS]).is_event_time(WRITTEN)
 
 
 def test_a_spreadsheets_day_number_is_time_like_only_under_such_a_name():

@@ -28,6 +28,7 @@ def business(size=3000):
     return frame.assign(
         order_id=[f"o{i}" for i in random.permutation(size)],
         customer=random.integers(0, 200_000, size),
+        shop_name=frame["shop"] + "-ltd",
         stored_at=frame["time"] + pd.Timedelta("2s"),
         signup=frame["time"] - pd.to_timedelta(random.integers(1, 900, size), unit="D"),
         note=[f"{note} number {i % 500}" for i, note in enumerate(frame["note"])],

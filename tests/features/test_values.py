@@ -71,9 +71,7 @@ def test_an_entity_has_decayed_counts_rates_a_gap_and_a_usual_amount():
     weights = np.exp(-ages / 72)
     assert found["count(card, 3d)"][row] == pytest.approx(weights.sum(), rel=1e-5)
     assert found["seconds_since(card)"][row] == pytest.approx(ages.iloc[-1] * 3600)
-    usual = np.average(
-        earlier["amount"].dropna(), weights=np.exp(-ages / 720)[earlier["amount"] > 0]
-    )
+    usual = earlier["amount"].mean()
     assert found["amount / usual(card)"][row] == pytest.approx(now["amount"] / usual, rel=1e-5)
     rate = (weights @ earlier["label"] + 3 * frame["label"][:row].mean()) / (weights.sum() + 3)
     assert found["label_rate(card, 3d)"][row] == pytest.approx(rate, abs=0.005)

@@ -22,7 +22,7 @@ from driftline.features.tokens import list_items
 from driftline.kernels.arrays import F64, I64
 
 _MOST_ENTITIES = 6
-_FEW_VALUES, _MANY_VALUES, _TOO_MANY_CATEGORIES = 3, 100, 1000
+_FEW_VALUES, _SOME_VALUES, _MANY_VALUES, _TOO_MANY_CATEGORIES = 3, 20, 100, 1000
 _HOUR_MS = 3_600_000
 
 
@@ -47,6 +47,7 @@ class Choice:
 
 
 class _Tally(NamedTuple):
+    keys: I64
     values: int
     distinct: int
 
@@ -78,7 +79,7 @@ def choose(
         for field in plain
         if field.name in tallies and _is_entity(field, tallies[field.name], text, times is not None)
     ]
-    entities = sorted(wanted, key=lambda name: -tallies[name].distinct)[:_MOST_ENTITIES]
+    entities = _best_entities({name: tallies[name] for name in wanted}, text)
     for name in entities:
         if name in left_out or tallies[name].distinct > _TOO_MANY_CATEGORIES:
             left_out[name] = "an id that repeats: its history is used instead"
@@ -144,6 +145,24 @@ def _is_entity(field: Field, tally: _Tally, text: list[str], has_time: bool) -> 
     return tally.distinct >= (_FEW_VALUES if has_time or is_id else _MANY_VALUES)
 
 
+def _best_entities(tallies: dict[str, _Tally], text: list[str]) -> list[str]:
+    """Small categories alone are learned as they stand, which gives plainer rules."""
+    if all(tally.distinct < _SOME_VALUES for tally in tallies.values()):
+        return []
+    chosen: list[str] = []
+    for name in sorted(tallies, key=lambda name: (name in text, -tallies[name].distinct)):
+        if len(chosen) < _MOST_ENTITIES and not any(
+            _are_one(tallies[name], tallies[c]) for c in chosen
+        ):
+            chosen.append(name)
+    return chosen
+
+
+def _are_one(one: _Tally, other: _Tally) -> bool:
+    """As a shop's id and its name are."""
+    return len(np.unique(one.keys + other.keys)) <= 1.1 * min(one.distinct, other.distinct)
+
+
 def _repeating(fields: list[Field], parts: list[Rows]) -> dict[str, _Tally]:
     """Those with a value in two records that differ. A record that was sent twice shows nothing."""
     keys = {
@@ -159,7 +178,7 @@ def _repeating(fields: list[Field], parts: list[Rows]) -> dict[str, _Tally]:
     for name, own in keys.items():
         present = own != NO_KEY
         if (distinct := len(np.unique(own[present]))) < len(np.unique(records[present])):
-            tallies[name] = _Tally(int(present.sum()), distinct)
+            tallies[name] = _Tally(own, int(present.sum()), distinct)
     return tallies
 
 

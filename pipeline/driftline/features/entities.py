@@ -26,6 +26,9 @@ ENTITY_FEATURES = AMOUNT_FEATURES + MOST_AMOUNTS
 
 _PRIOR_LABELS = 3.0
 """A rate is smoothed as if the entity had so many more labels, at its model's mean."""
+_LEAST_LABELS = 0.05
+"""With less, a rate is missing. It would be the model's mean, from which trees read the date."""
+_MOST_AMOUNTS_AVERAGED = 200
 _LONGEST_LEAD = 8
 _DROPPED_BITS = 2**29 - 1
 
@@ -52,10 +55,8 @@ def _rounded(value: float, noise: int) -> float:
 
 @inlined
 def mean_outcome(table: KeyedTable, row: int) -> float:
-    own = table.singles[row]
-    return (
-        float(own[_OUTCOMES + MONTH] / own[_LABELS + MONTH]) if own[_LABELS + MONTH] else math.nan
-    )
+    """NaN before any label."""
+    return float(table.singles[row, _OUTCOMES + YEAR] / table.singles[row, _LABELS + YEAR])
 
 
 @kernel
@@ -65,8 +66,11 @@ def read_labels(
     own, elapsed = table.singles[row], time - table.words[row, _LAST_LABEL]
     for span in range(first_span, YEAR + 1):
         decay = _decay(elapsed, span)
-        outcomes = own[_OUTCOMES + span] * decay + _PRIOR_LABELS * prior
-        out[RATE_FEATURES + span] = outcomes / (own[_LABELS + span] * decay + _PRIOR_LABELS)
+        labels, outcomes = own[_LABELS + span] * decay, own[_OUTCOMES + span] * decay
+        if labels >= _LEAST_LABELS:
+            out[RATE_FEATURES + span] = (outcomes + _PRIOR_LABELS * prior) / (
+                labels + _PRIOR_LABELS
+            )
     out[USUAL_FEATURE] = own[_USUAL_LABEL] if own[_LABELS + YEAR] else math.nan
 
 
@@ -76,27 +80,24 @@ def count_event(
 ) -> None:
     """Write the counts before this event to `out`, and then count it."""
     own, last = table.singles[row], table.words[row, _LAST_EVENT]
-    is_new, decay = own[COUNTS + MONTH] == 0, 1.0
+    is_new = own[COUNTS + MONTH] == 0
     for span in range(first_span, YEAR):
-        decay = _decay(time - last, span)
-        out[COUNT_FEATURES + span] = count = own[COUNTS + span] * decay
+        out[COUNT_FEATURES + span] = count = own[COUNTS + span] * _decay(time - last, span)
         own[COUNTS + span] = _rounded(count + 1, noise)
     out[GAP_FEATURE] = math.nan if is_new else max(time - last, 0) / 1000
     for a in range(len(amounts)):
-        out[AMOUNT_FEATURES + a] = _compare(own[AMOUNTS + 2 * a :], amounts[a], decay, noise)
+        out[AMOUNT_FEATURES + a] = _compare(own[AMOUNTS + 2 * a :], amounts[a])
     table.words[row, _LAST_EVENT] = time if is_new else max(time, last)
     _prioritise(table, row)
 
 
 @inlined
-def _compare(usual: F32, amount: float, decay: float, noise: int) -> float:
-    """An amount's size over the mean size so far. `usual` holds that mean, and its weight."""
-    mean, weight = np.float64(usual[0]), usual[1] * decay
+def _compare(usual: F32, amount: float) -> float:
+    """An amount over the mean size so far. `usual` holds that mean, and of how many it is."""
     if not abs(amount) <= LARGEST_NUMBER:
-        usual[1] = _rounded(weight, noise)
         return math.nan
-    usual[0] = _rounded(mean + (abs(amount) - mean) / (weight + 1), noise)
-    usual[1] = _rounded(weight + 1, noise)
+    mean, usual[1] = np.float64(usual[0]), min(usual[1] + 1, _MOST_AMOUNTS_AVERAGED)
+    usual[0] += (abs(amount) - mean) / usual[1]
     return float(amount / mean) if mean else math.nan
 
 

@@ -1,5 +1,7 @@
 """What a failing chargeback feed costs a model, and what warm-up does to its scores."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -45,6 +47,16 @@ def test_ten_days_without_labels_are_told_within_a_day_and_cost_no_ranking(healt
         some = (days >= first) & (days < first + 5)
         broken, whole = (roc_auc_score(PAYMENTS.fraud[some], s[some]) for s in (scores, healthy[1]))
         assert broken > whole - 0.02 > 0.8, first
+
+
+def test_a_day_of_bogus_chargebacks_is_told_on_that_day(tmp_path):
+    payments = Payments.draw(days=35, per_day=1500)
+    honest = np.flatnonzero(((payments.times - START) // DAY == 29) & ~payments.fraud)[:1173]
+    ids = np.append(payments.label_ids, honest)
+    times = np.append(payments.label_times, payments.times[honest] + DAY)
+    result, _ = run(tmp_path, replace(payments, label_ids=ids, label_times=times).keeping(ids >= 0))
+    days = [(d["time"] - START) // DAY for d in result["drifts"] if d["kind"] == "label"]
+    assert days[:1] == [30]
 
 
 def test_a_healthy_feed_raises_nothing_and_warm_up_is_no_error(healthy):

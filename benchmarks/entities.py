@@ -6,6 +6,7 @@ import numpy as np
 from benchmarks.page import table, verdict
 from benchmarks.rig import Rig, default_pipeline, megabytes
 from driftgen import stream
+from driftgen.card_payments import MERCHANTS
 from driftgen.streams import as_records
 from tests.kafka.topics import eventually
 from tests.streaming.pipelines import latest_reports
@@ -58,7 +59,7 @@ def _answers(reader, count):
 
 def entities(brokers, folder, scale):
     """Two pipelines read one topic. One is killed once it knows every card, and started again."""
-    cards, later = int(ENTITIES * scale), int(LATER_EVENTS * scale)
+    cards, later = max(int(ENTITIES * scale) - MERCHANTS, 1), int(LATER_EVENTS * scale)
     with (
         default_pipeline(brokers, folder, **SETTINGS) as killed,
         default_pipeline(brokers, folder, **SETTINGS) as unbroken,
@@ -90,9 +91,9 @@ def entities(brokers, folder, scale):
         report = next(r for r in latest_reports(feed.metrics) if r["engine"])
     pairs = zip(answers[survived:], expected[survived:], strict=False)
     differing = sum(a != b for a, b in pairs) + abs(len(answers) - len(expected))
-    evicted = report["engine"]["limits"]["evicted_entities"]
+    kept, evicted = report["engine"]["entities"], report["engine"]["limits"]["evicted_entities"]
     rows = [
-        ["Entities evicted", f"{evicted:,}", verdict("none", not evicted)],
+        ["Entities with a history", f"{kept:,}", verdict("none evicted", not evicted)],
         ["Peak resident memory", f"{peak:,.0f} MB", verdict("2 GB", peak <= MOST_MEGABYTES)],
         [
             "The same, of the worker that restores them",
@@ -107,4 +108,4 @@ def entities(brokers, folder, scale):
             verdict("none", answers == expected),
         ],
     ]
-    return table([f"{cards:,} cards", "Measured", "Target"], rows)
+    return table([f"{cards:,} cards and {MERCHANTS:,} merchants", "Measured", "Target"], rows)

@@ -3,12 +3,13 @@
 import re
 import shlex
 import shutil
+import tomllib
 from itertools import pairwise
 
 import pytest
 
 from tests.backtest.running import driftline, generate
-from tests.docs.markdown import PAGES, blocks
+from tests.docs.markdown import PAGES, ROOT, blocks
 from tests.kafka.topics import Reader, eventually, unique
 from tests.streaming.pipelines import DRIFTLINE, Worker
 
@@ -50,12 +51,18 @@ def folder(files, tmp_path, monkeypatch):
 def stand_ins(kafka, files):
     """What takes the place of the docs' broker and topics. Also drafts `payments.toml`."""
     payments, chargebacks = unique("payments"), unique("chargebacks")
-    fill = "generate", "payments", "--events", EVENTS, "--brokers", kafka, "--topic"
+    fill = "generate", "card-payments", "--events", EVENTS, "--brokers", kafka, "--topic"
     succeed(*fill, payments)
-    succeed(*fill, unique("unlabelled"), "--labels-topic", chargebacks, "--label-delay", 0)
+    succeed(*fill, unique("unlabelled"), "--labels-topic", chargebacks, "--chargebacks")
     config = succeed("init", "--brokers", kafka, "--topic", payments, "--label", "fraud")
     (files / "payments.toml").write_text(config)
-    return {DOCUMENTED_BROKER: kafka, "payments": payments, "chargebacks": chargebacks}
+    topics = {"payments": payments, "chargebacks": chargebacks}
+    return {
+        DOCUMENTED_BROKER: kafka,
+        **topics,
+        "cards": unique("cards"),
+        "disputes": unique("disputes"),
+    }
 
 
 def succeed(*words):
@@ -114,3 +121,14 @@ def test_a_command_on_kafka_works(words, kafka, stand_ins, folder, monkeypatch):
         run_until(words, folder, lambda _: len(events.poll()) > before)
     elif name != "run":
         finish(words, folder)
+
+
+def test_the_walk_through_shows_the_config_that_its_commands_draft(kafka):
+    page, topic = ROOT / "docs" / "attach.md", unique("payments")
+    init, fill = (
+        shlex.split(block.splitlines()[0].partition(">")[0]) for block in blocks(page, "sh")[:2]
+    )
+    own = {DOCUMENTED_BROKER: kafka, "payments": topic}
+    _, draft = (succeed(*(own.get(word, word) for word in words[1:])) for words in (fill, init))
+    draft = draft.replace(topic, "payments").replace(kafka, DOCUMENTED_BROKER)
+    assert tomllib.loads(draft) == tomllib.loads(blocks(page, "toml")[0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.timing import Run, accuracy, median_run
 from driftline.learners.registry import learner_types
-from driftline.learners.steps import LATE, LEARN, PREDICT, Steps, run_steps, stages
+from driftline.learners.steps import LATE, LEARN, PREDICT, Steps, stages
 
 TYPES = learner_types()
 
@@ -28,7 +28,8 @@ class Trial:
 
     def __init__(self, type_name):
         self.learner = TYPES[type_name]()
-        self.step, self.shape = self.learner.compiled_step(), (0, 0)
+        self.learner.compiled_step()
+        self.shape = 0, 0
 
     def feed(self, stream, delay=0):
         schema, table, y = stream.encoded
@@ -41,7 +42,8 @@ class Trial:
                 self.learner.grow(state, schema.categorical(width), classes)
                 self.shape = width, classes
             if classes:
-                run_steps(self.step, state.address, table.x, width, classes, part, proba, memos)
+                categorical = schema.categorical(width)
+                self.learner.run_steps(state, table.x, categorical, classes, part, proba, memos)
         seconds = time.process_time() - start
         right = (proba.argmax(axis=1) == y) & proba.any(axis=1)
         return Run(len(y) / seconds, accuracy(int(right.sum()), len(y), delay))

@@ -9,7 +9,7 @@ from driftline.events.rows import Coded, Column
 from driftline.learners.auto.experts import EXPERTS
 from driftline.learners.auto.learner import Auto
 from driftline.learners.auto.softmax import quick_softmax
-from driftline.learners.steps import LATE, LEARN, PREDICT, Steps, run_steps, stages
+from driftline.learners.steps import LATE, LEARN, PREDICT, Steps, stages
 from tests.streams import DATA, needs_data
 
 
@@ -28,9 +28,8 @@ def play(columns, labels, delay=0, learner=None):
     for part, width, classes in stages(steps, table.widths, 0, 0):
         learner.grow(state, learner.schema.categorical(width), classes)
         if classes:
-            run_steps(
-                learner.compiled_step(), state.address, table.x, width, classes, part, proba, memos
-            )
+            categorical = learner.schema.categorical(width)
+            learner.run_steps(state, table.x, categorical, classes, part, proba, memos)
     return proba, y
 
 

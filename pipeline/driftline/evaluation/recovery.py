@@ -24,7 +24,7 @@ from driftline.events.tables import columns_of
 from driftline.kernels.arrays import F64, I64, F64x2, Flags, grown
 from driftline.learners.base import Learner
 from driftline.learners.encoding import Encoding
-from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps, stages
+from driftline.learners.steps import LEARN, PREDICT, Steps, stages
 
 Source = str | Path | tuple[Any, Any]
 """`scenario:concept` such as `sea:1`, a file, or rows and labels as `learn_many` takes them."""
@@ -147,12 +147,14 @@ def _test_then_train(learner: Learner[Any], streams: Streams, order: I64) -> Fla
     x, y, state = streams.x[order], streams.y[order], learner.new_state()
     size, width = x.shape
     steps = Steps(np.arange(size), np.full(size, PREDICT | LEARN), y)
-    step, proba = learner.compiled_step(), np.zeros((size, y.max() + 1))
+    proba = np.zeros((size, y.max() + 1))
     memos = np.zeros((size, 0), np.float32)
     for stage in stages(steps, np.full(size, width), 0, 0):
         learner.grow(state, streams.categorical, stage.classes)
         if stage.classes:
-            run_steps(step, state.address, x, width, stage.classes, stage.steps, proba, memos)
+            learner.run_steps(
+                state, x, streams.categorical, stage.classes, stage.steps, proba, memos
+            )
     return np.asarray((proba.argmax(axis=1) == y) & proba.any(axis=1))
 
 

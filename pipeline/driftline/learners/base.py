@@ -24,7 +24,7 @@ from driftline.learners.contract import Algorithm, S
 from driftline.learners.encoding import Encoding
 from driftline.learners.memos import Memos
 from driftline.learners.single import RowReader
-from driftline.learners.steps import LATE, LEARN, NO_MEMO, PREDICT, Stage, Steps, run_steps, stages
+from driftline.learners.steps import LATE, LEARN, NO_MEMO, PREDICT, Stage, Steps, stages
 from driftline.storage import format1
 from driftline.storage.envelope import deserialize, format_version, serialize
 from driftline.storage.model_file import ModelFile
@@ -122,7 +122,7 @@ class Learner(Algorithm[S]):
         return learner
 
     def _reach(self, width: int, classes: int) -> None:
-        if (width, classes) != self._shape:
+        if (width, classes) != self._shape or getattr(self.state, "needs_room", False):
             self.grow(self.state, self.schema.categorical(width), classes)
             self._shape = width, classes
 
@@ -223,8 +223,8 @@ class Learner(Algorithm[S]):
         return memos
 
     def _run_stage(self, x: F64x2, stage: Stage, proba: F64x2, memos: F32x2) -> None:
-        step, state = self.compiled_step(), self.state.address
-        run_steps(step, state, x, stage.width, stage.classes, stage.steps, proba, memos)
+        categorical = self.schema.categorical(stage.width)
+        self.run_steps(self.state, x, categorical, stage.classes, stage.steps, proba, memos)
 
     def _check_names(self, names: list[str], is_array: bool) -> None:
         """Columns may come or go, but not both at once: that is how renamed ones look."""

@@ -12,20 +12,16 @@ import numpy as np
 from driftline.drift.explanation import Explanation
 from driftline.errors import ConfigError, suggest
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import I64, Flags
+from driftline.kernels.arrays import I64, F32x2, F64x2, Flags
 from driftline.kernels.calls import step_address
 from driftline.kernels.state import State
+from driftline.learners.steps import Growing as Growing
+from driftline.learners.steps import Steps, advance
 from driftline.storage.model_file import StoredLearner
 from driftline.storage.states import layout_digest, pack, restore
 
 S = TypeVar("S", bound=State)
-
-
-class Growing(State):
-    """The base of a state whose arrays grow with its examples, which a kernel cannot do."""
-
-    needs_room: bool = False
-    """Set by a step. `grow` is then called before the next one, and must clear it."""
+_NEVER_GROWS = Growing()
 
 
 @dataclasses.dataclass(kw_only=True, eq=False)
@@ -57,7 +53,10 @@ class Algorithm(ABC, Generic[S]):
 
     @abstractmethod
     def grow(self, state: S, categorical: Flags, classes: int) -> None:
-        """Make room for more features or classes. Earlier ones keep their places."""
+        """Make room for more features or classes. Earlier ones keep their places.
+
+        A `Growing` state may also be given the shape that it has.
+        """
 
     def memo_size(self, classes: int) -> int:
         """How many numbers a prediction may leave for the step that learns its label."""
@@ -98,6 +97,24 @@ class Algorithm(ABC, Generic[S]):
     def compiled_step(self) -> int:
         return step_address(self.step, self.state._numba_type_)
 
+    def run_steps(
+        self,
+        state: S,
+        x: F64x2,
+        categorical: Flags,
+        classes: int,
+        steps: Steps,
+        proba: F64x2,
+        memos: F32x2,
+    ) -> None:
+        """Run steps on a state that has this shape, and give it room whenever it asks."""
+        growing, done = state if isinstance(state, Growing) else _NEVER_GROWS, 0
+        given = self.compiled_step(), state.address, _NEVER_GROWS, growing.address
+        while done < len(steps.rows):
+            done = advance(*given, done, x, len(categorical), classes, steps, proba, memos)
+            if growing.needs_room:
+                self.grow(state, categorical, classes)
+
     def stored(self, name: str, state: S, serials: I64, outputs: int) -> StoredLearner:
         shape, layout = (serials.tolist(), outputs), layout_digest(state)
         return StoredLearner(
@@ -110,6 +127,8 @@ class Algorithm(ABC, Generic[S]):
         if len(own) or stored.outputs:
             self.grow(state, own % 2 == 1, stored.outputs)
         restore(state, stored.state)
+        if isinstance(state, Growing) and (len(own) or stored.outputs):
+            self.grow(state, own % 2 == 1, stored.outputs)  # its workspace follows its size
         if stored.serials != serials[: len(own)].tolist():
             self.keep_features(state, kept := np.flatnonzero(np.isin(own, serials)))
             return state, len(kept)

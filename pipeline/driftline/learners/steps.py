@@ -8,12 +8,21 @@ import numpy as np
 from driftline.kernels.arrays import I64, F32x2, F64x2
 from driftline.kernels.calls import call_step
 from driftline.kernels.compiler import kernel
+from driftline.kernels.lowering import state_at
+from driftline.kernels.state import State
 
 PREDICT = 1
 LEARN = 2
 LATE = 4
 """With `LEARN`: the row was predicted in an earlier step."""
 NO_MEMO = np.zeros(0, np.float32)
+
+
+class Growing(State):
+    """The base of a state whose arrays grow with its examples, which a kernel cannot do."""
+
+    needs_room: bool = False
+    """Set by a step. `grow` is then called before the next one, and must clear it."""
 
 
 class Steps(NamedTuple):
@@ -59,17 +68,24 @@ def stages(steps: Steps, widths: I64, width: int, classes: int) -> Iterator[Stag
 
 
 @kernel
-def run_steps(
+def advance(
     step: int,
     state: int,
+    like: Growing,
+    growing: int,
+    start: int,
     x: F64x2,
     width: int,
     classes: int,
     steps: Steps,
     proba: F64x2,
     memos: F32x2,
-) -> None:
-    for i in range(len(steps.rows)):
+) -> int:
+    """Run the steps from `start` until the state needs room, and say where they stopped.
+
+    `growing` is the address of a state whose flag tells that. Of `like`, only the type is used.
+    """
+    for i in range(start, len(steps.rows)):
         row = steps.rows[i]
         y, op = steps.y[i], steps.ops[i]
         memo = (
@@ -78,3 +94,6 @@ def run_steps(
             else memos[row][:0]
         )
         call_step(step, state, x[row][:width], y, op, proba[row][:classes], memo)
+        if state_at(like, growing).needs_room:
+            return i + 1
+    return len(steps.rows)

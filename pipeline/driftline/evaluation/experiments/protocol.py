@@ -12,7 +12,7 @@ from driftline.events.tables import columns_of
 from driftline.kernels.arrays import F64x2, Flags, Flags2
 from driftline.learners.base import Learner
 from driftline.learners.encoding import Encoding
-from driftline.learners.steps import LEARN, PREDICT, Steps, run_steps
+from driftline.learners.steps import LEARN, PREDICT, Steps
 
 STAGE = 40
 _STAGGER_VALUES = {
@@ -66,7 +66,7 @@ def _accuracy(learner: Learner[Any], trial: Trial) -> Any:
     learner.grow(state, np.ones(width, np.bool_), 2)
     steps = Steps(np.arange(len(x)), ops, y)
     memos = np.zeros((len(x), 0), np.float32)
-    run_steps(learner.compiled_step(), state.address, x, width, 2, steps, proba, memos)
+    learner.run_steps(state, x, np.ones(width, np.bool_), 2, steps, proba, memos)
     answers = (proba[:, 1] > proba[:, 0]).reshape(size, -1)[:, 1:]
     return 100 * (answers == trial.truth).mean(axis=1)
 

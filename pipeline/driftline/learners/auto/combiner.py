@@ -11,52 +11,57 @@ import numpy as np
 
 from driftline.kernels.arrays import F32, F64, F32x2
 from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.numerics import add_up
 from driftline.kernels.simd import LANES, load, root, splat, store, total, where_up_to
 from driftline.kernels.state import State, scratch
 from driftline.learners.auto.softmax import quick_softmax
 
 _PRIOR = 0.02
 """The variance of a weight before any label."""
+_RARE = 4.0
+"""A class is rare below an even share over this."""
 
 
 class Combiner(State):
     weights: F32
-    floors: F32
-    """By expert, the probability that it is taken to spread over all classes."""
     covariance: F32x2
     gain: F32 = scratch()
     proba: F64 = scratch()
 
 
-def new_combiner(weights: list[float], floors: list[float]) -> Combiner:
-    unused = LANES - len(weights)
+def new_combiner(weights: list[float]) -> Combiner:
     return Combiner(
-        weights=np.array(weights + [0.0] * unused),
-        floors=np.array(floors + [1.0] * unused),
+        weights=np.array(weights),
         covariance=np.eye(LANES, dtype=np.float32) * _PRIOR,
         gain=np.zeros(LANES, np.float32),
     )
 
 
 @kernel
-def to_log_probabilities(combiner: Combiner, votes: F32x2) -> None:
-    """Turn each expert's votes into log-probabilities, in place."""
+def to_log_probabilities(votes: F32x2, floors: F32, class_counts: F64) -> None:
+    """Turn each expert's votes into log-probabilities, in place.
+
+    Its floor is spread evenly over the classes, except that a rare class gets less, or the floor
+    would hide how rare it is.
+    """
     sums, one = splat(1e-30), splat(1)
     for c in range(len(votes)):
         sums += load(votes, c * LANES)
-    scale, floor = one / sums, load(combiner.floors, 0) / splat(len(votes))
-    # Unused lanes give exactly zero, as they do when the votes come back in a memo.
+    scale, even = one / sums, 1 / len(votes)
+    per_label = _RARE / (add_up(class_counts) + len(votes))
+    # An expert that did not vote gives exactly zero.
     factor = where_up_to(sums, splat(1e-30), splat(0), splat(32))
     for c in range(len(votes)):
+        floor = load(floors, 0) * splat(min(even, per_label * (class_counts[c] + 1)))
         # There is no SIMD logarithm. This Pade form, on the 16th root, is within 5% of it.
         near_one = root(root(root(root(load(votes, c * LANES) * scale + floor))))
         store(votes, c * LANES, factor * (near_one - one) / (near_one + one))
 
 
 @inlined
-def combine(combiner: Combiner, log_proba: F32x2, proba: F64) -> None:
+def combine(weights: F32, log_proba: F32x2, proba: F64) -> None:
     for c in range(len(log_proba)):
-        proba[c] = total(load(log_proba, c * LANES) * load(combiner.weights, 0))
+        proba[c] = total(load(log_proba, c * LANES) * load(weights, 0))
     quick_softmax(proba)
 
 
@@ -69,7 +74,7 @@ def learn_weights(
     `weight` is the example's, and `noise` is the filter's process noise.
     """
     proba, covariance = combiner.proba[: len(log_proba)], combiner.covariance
-    combine(combiner, log_proba, proba)
+    combine(combiner.weights, log_proba, proba)
     others, error = splat(0), 0.0
     for c in range(len(log_proba)):
         if c != y:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.kernels.arrays import F64, I64, F32x2, Flags, grown
+from driftline.kernels.arrays import F32, F64, I64, F32x2, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.numerics import argmax
+from driftline.kernels.numerics import Random, argmax, copy_into
 from driftline.kernels.simd import LANES, splat, store
-from driftline.kernels.state import State, scratch
+from driftline.kernels.state import State, optional, scratch
+from driftline.learners.auto.combiner import to_log_probabilities
 from driftline.learners.auto.inputs import Inputs, encode
 from driftline.learners.auto.linear import (
     LinearModel,
@@ -17,6 +18,14 @@ from driftline.learners.auto.linear import (
     learn_linear,
     predict_linear,
 )
+from driftline.learners.auto.long_experts import (
+    LongExperts,
+    can_vote,
+    long_experts_need_room,
+    predict_boosted,
+    train_long_experts,
+)
+from driftline.learners.auto.long_network import predict_long_network
 from driftline.learners.auto.memory import (
     ExampleMemory,
     detect_change,
@@ -28,6 +37,7 @@ from driftline.learners.auto.nearby import NeighbourVotes, ask_nearby, weigh_fea
 from driftline.learners.auto.network import Network, learn_network, predict_network
 from driftline.learners.auto.quantiles import fit_is_due, fit_quantiles, update_scaler
 from driftline.learners.auto.random_forest import RandomForest, learn_forest, predict_forest
+from driftline.learners.auto.text import TextModel, learn_text, predict_text, text_needs_room
 from driftline.learners.parts.capacity import class_capacity, with_shape
 from driftline.learners.parts.neighbours import fetch
 from driftline.learners.parts.scaling import Scaler
@@ -42,14 +52,16 @@ class Expert(NamedTuple):
     """Before any label. It is zero for those that are of use only when labels come at once."""
     floor: float
     """The probability that is spread over all classes, so that no logarithm is extreme."""
+    steady_weight: float = 0.0
+    """Where the steady combiner starts, once the long memory's experts vote."""
 
 
 EXPERTS = (
-    Expert("slow_linear", 0.2, 0.002),
+    Expert("slow_linear", 0.2, 0.002, 0.1),
     Expert("fast_linear", 0.0, 0.002),
-    Expert("network", 0.2, 0.002),
-    Expert("long_forest", 0.18, 0.002),
-    Expert("current_forest", 0.18, 0.002),
+    Expert("network", 0.2, 0.002, 0.05),
+    Expert("long_forest", 0.18, 0.002, 0.05),
+    Expert("current_forest", 0.18, 0.002, 0.05),
     Expert("short_forest", 0.1, 0.002),
     Expert("neighbours", 0.1, 0.02),
     Expert("nearest", 0.12, 0.02),
@@ -58,17 +70,22 @@ EXPERTS = (
     Expert("next_label", 0.0, 0.01),
     Expert("recent_mix", 0.0, 0.05),
     Expert("class_mix", 0.0, 0.002),
+    Expert("text", 0.7, 0.0002, 0.5),
+    Expert("boosted_trees", 0.0, 0.0002, 0.5),
+    Expert("long_network", 0.0, 0.002, 0.25),
 )
 _SLOW_LINEAR, _FAST_LINEAR, _NETWORK, _LONG_FOREST, _CURRENT_FOREST, _SHORT_FOREST = range(6)
 _NEIGHBOURS, _NEAREST, _LATEST_NEIGHBOURS = range(6, 9)
-_LAST_LABEL, _NEXT_LABEL, _RECENT_MIX, _CLASS_MIX = range(9, len(EXPERTS))
+_LAST_LABEL, _NEXT_LABEL, _RECENT_MIX, _CLASS_MIX = range(9, 13)
+_TEXT, BOOSTED_TREES, _LONG_NETWORK = range(13, len(EXPERTS))
 
 _REPLAYS = 2
 """Remembered examples that the network learns again, for each new one."""
+_WEIGHT_DECAY = 1e-4
 _REGROWTH_BUDGET = 400
 """After a change, each tree of the current forest gets a budget of this many examples."""
 _CAUTION, _REFINEMENTS = 3.0, 1
-_RECENT_RATE = 0.1
+_RECENT_RATE, _COUNTS_HORIZON = 0.1, 100_000
 _TRANSITION_RATE = 0.02
 
 
@@ -89,6 +106,11 @@ class Experts(State):
     transitions: F32x2
     """By the last label at the time of an event, the shares of the label that it then got."""
     recent_mix: F64
+    text: TextModel = optional()
+    long: LongExperts = optional()
+    class_counts: F64 = optional()
+    """Over far more labels than the memory's `class_shares`."""
+    floors: F32 = scratch()
     replayed: F64 = scratch()
     votes: F32x2 = scratch()
     """By class, then by expert."""
@@ -108,6 +130,9 @@ class Experts(State):
             self.transitions, class_capacity(classes), class_capacity(classes)
         )
         self.recent_mix = grown(self.recent_mix, classes)
+        self.class_counts = grown(self.class_counts, classes)
+        self.text.grow(classes)
+        self.long.grow(self.memory, self.scaler, self.inputs, classes)
         self.replayed = np.zeros(width)
         self.votes = np.zeros((classes, LANES), np.float32)
 
@@ -120,6 +145,7 @@ class Experts(State):
             part.keep_features(kept)
         for forest in (self.long_forest, self.current_forest, self.short_forest):
             forest.keep_features(kept)
+        self.long.keep_features(kept, kept_inputs, self.inputs)
         weigh_features(self.memory.examples.weights, self.current_forest.importance)
 
 
@@ -133,6 +159,8 @@ def new_experts(size: int, trees: int, seed: int) -> Experts:
         scaler=Scaler(horizon=5000),
         memory=memory,
         grower=new_grower(finder, nodes, max_depth=nodes),
+        floors=np.array([expert.floor for expert in EXPERTS]),
+        text=TextModel(random=Random(position=seed + 2)),
         slow_linear=LinearModel(process_noise=1e-5),
         fast_linear=LinearModel(process_noise=2e-3, bias_noise=0.03),
         long_forest=forest(nodes, horizon=2**62, leaf_horizon=200, budget_rate=0.3 * trees),
@@ -151,11 +179,13 @@ def run_models(experts: Experts, x: F64) -> None:
     predict_forest(experts.long_forest, x)
     predict_forest(experts.current_forest, x)
     predict_forest(experts.short_forest, x)
+    if experts.long.memory.seen:
+        predict_boosted(experts.long, experts.scaler.categorical, x)
 
 
 @kernel
-def vote(experts: Experts, x: F64) -> None:
-    """Fill `votes`, after `run_models`."""
+def vote(experts: Experts, x: F64, words: F64) -> None:
+    """Fill `votes` with log-probabilities, after `run_models`."""
     votes, nearby, shares = experts.votes, experts.nearby, experts.memory.class_shares
     transitions = experts.transitions[experts.last_label]
     ask_nearby(nearby, experts.memory, experts.scaler, x)
@@ -174,6 +204,14 @@ def vote(experts: Experts, x: F64) -> None:
         votes[c, _LAST_LABEL] = c == experts.last_label
         votes[c, _NEXT_LABEL] = transitions[c] + _TRANSITION_RATE * shares[c]
         votes[c, _RECENT_MIX] = experts.recent_mix[c]
+    if len(words) and experts.text.texts_seen:
+        predict_text(experts.text, words)
+        copy_into(votes[:, _TEXT], experts.text.proba)
+    if can_vote(experts.long):
+        copy_into(votes[:, BOOSTED_TREES], experts.long.proba)
+        predict_long_network(experts.long.network, experts.long.memory, experts.scaler.categorical)
+        copy_into(votes[:, _LONG_NETWORK], experts.long.network.averaged.proba)
+    to_log_probabilities(votes, experts.floors, experts.class_counts)
 
 
 @kernel
@@ -184,14 +222,14 @@ def learn_transition(experts: Experts, log_proba: F32x2, y: int) -> None:
 
 
 @kernel
-def train_experts(experts: Experts, x: F64, y: int) -> None:
+def train_experts(experts: Experts, x: F64, words: F64, y: int) -> None:
     """Every expert learns the row, after `run_models`."""
     memory, inputs, current = experts.memory, experts.inputs, experts.current_forest
     if inputs.has_new_value:
         encode(inputs, experts.scaler, x, np.bool_(True))
     learn_linear(experts.slow_linear, inputs, y)
     learn_linear(experts.fast_linear, inputs, y)
-    learn_network(experts.network, inputs, y)
+    learn_network(experts.network, inputs, y, 1.0, _WEIGHT_DECAY)
     update_scaler(inputs.quantiles, experts.scaler, x)
     error = min(max(1 - current.proba[y], 0.0), 1.0)
     remember(memory, x, y, error)
@@ -208,6 +246,19 @@ def train_experts(experts: Experts, x: F64, y: int) -> None:
     _replay(experts)
     experts.last_label = y
     move_towards(experts.recent_mix, y, _RECENT_RATE)
+    for c in range(len(experts.class_counts)):
+        experts.class_counts[c] += (c == y) - experts.class_counts[c] / _COUNTS_HORIZON
+    if len(words):
+        learn_text(experts.text, words, y)
+    if experts.long.memory.seen:
+        train_long_experts(experts.long, experts.scaler, inputs.assigned, x, y, 1.0)
+
+
+@inlined
+def needs_room(experts: Experts) -> bool:
+    return text_needs_room(experts.text) or long_experts_need_room(
+        experts.long, experts.memory.seen
+    )
 
 
 @inlined
@@ -218,4 +269,4 @@ def _replay(experts: Experts) -> None:
         fetch(examples, slot, experts.replayed)
         encode(inputs, experts.scaler, experts.replayed, np.bool_(False))
         predict_network(experts.network, inputs)
-        learn_network(experts.network, inputs, np.int64(examples.labels[slot]))  # type: ignore[arg-type]
+        learn_network(experts.network, inputs, int(examples.labels[slot]), 1.0, _WEIGHT_DECAY)

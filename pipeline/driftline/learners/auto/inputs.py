@@ -7,7 +7,7 @@ import numpy as np
 
 from driftline.events.schema import MAX_CODES
 from driftline.kernels.arrays import F32, F64, I16, I32, I64, Flags, grown
-from driftline.kernels.compiler import kernel
+from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import mix
 from driftline.kernels.simd import whole_lanes
 from driftline.kernels.state import State, scratch
@@ -61,6 +61,11 @@ class Inputs(State):
         self.token_of = grown(self.token_of, int(cells.sum()))
         self.capacity = _token_capacity(categorical)
 
+    def sharing_tokens(self) -> "Inputs":
+        """A second row in the same layout. It holds until this one grows."""
+        own = {"numbers": self.numbers.copy(), "tokens": self.tokens.copy()}
+        return Inputs(token_of=self.token_of, offsets=self.offsets, used=self.used, **own)
+
     def keep_features(self, categorical: Flags, kept: I64) -> KeptInputs:
         """`categorical` describes the features before. Tokens that no longer fit are forgotten."""
         stays = np.isin(np.arange(len(categorical)), kept)
@@ -82,7 +87,7 @@ def _token_capacity(categorical: Flags) -> int:
 @kernel
 def encode(inputs: Inputs, scaler: Scaler, x: F64, learning: np.bool_) -> None:
     """Fill `numbers` and `tokens`. A new value gets its token only when `learning`."""
-    quantiles, position, count, inputs.has_new_value = inputs.quantiles, 1, 0, False
+    quantiles, position, inputs.count, inputs.has_new_value = inputs.quantiles, 1, 0, False
     for j in range(len(x)):
         missing = math.isnan(x[j])
         if not scaler.categorical[j]:
@@ -101,9 +106,13 @@ def encode(inputs: Inputs, scaler: Scaler, x: F64, learning: np.bool_) -> None:
                 inputs.token_of[cell] = inputs.assigned
             else:
                 inputs.token_of[cell] = inputs.capacity - mix(cell) % (inputs.capacity // 2)
-        if inputs.token_of[cell]:
-            inputs.tokens[count] = inputs.token_of[cell] - 1
-            count += 1
-        else:
-            inputs.has_new_value = True
-    inputs.count = count
+        add_token(inputs, cell)
+
+
+@inlined
+def add_token(inputs: Inputs, cell: int) -> None:
+    if inputs.token_of[cell]:
+        inputs.tokens[inputs.count] = inputs.token_of[cell] - 1
+        inputs.count += 1
+    else:
+        inputs.has_new_value = True

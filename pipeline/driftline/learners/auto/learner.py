@@ -3,103 +3,105 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
 from msgspec import Meta
 
 from driftline.drift.explanation import Explanation
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F32, F64, I64, F32x2, Flags
-from driftline.kernels.compiler import kernel
-from driftline.kernels.numerics import copy_into
-from driftline.kernels.simd import LANES, splat, store
-from driftline.kernels.state import State
-from driftline.learners.auto.combiner import (
-    Combiner,
-    combine,
-    learn_weights,
-    new_combiner,
-    to_log_probabilities,
-)
+from driftline.kernels.arrays import F32, F64, I64, Flags
+from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import LANES, load, store
+from driftline.learners.auto.combiner import combine
 from driftline.learners.auto.experts import (
     EXPERTS,
     Experts,
-    learn_transition,
+    needs_room,
     new_experts,
     run_models,
     train_experts,
     vote,
 )
 from driftline.learners.auto.explain import explain_experts
+from driftline.learners.auto.weighing import (
+    Weighing,
+    awaits_evidence,
+    blend,
+    compare_combiners,
+    judge,
+    judge_in_hindsight,
+    new_weighing,
+)
 from driftline.learners.base import Learner
+from driftline.learners.contract import Growing
 from driftline.learners.steps import LATE, LEARN, PREDICT
 
-_PROCESS_NOISE = 3e-4
-_LATE_WEIGHT, _LATE_PROCESS_NOISE = 0.4, 1e-5
-"""Late labels come in runs of similar errors. Following those would fit a moment that is over."""
-_MATURE = 1000
-"""After this many labels the experts change slowly, so their votes count however long the delay."""
 _MEMO_HEADER, _EXACT = 3, 2**24
-"""The number of classes, and of labels learned in two parts that float32 holds. Votes follow."""
-_EXPERT_COUNT = len(EXPERTS)
+"""The number of classes, and of labels learned in two parts that float32 holds."""
+_MEMO_A_CLASS = LANES + 1
+"""Its votes, and the combiners' ratio."""
 
 
-class AutoState(State):
+class AutoState(Growing):
+    needs_room: bool = False
     experts: Experts
-    combiner: Combiner
+    weighing: Weighing
 
 
 @kernel
 def step(state: AutoState, x: F64, y: int, op: int, proba: F64, memo: F32) -> None:
-    experts = state.experts
-    learned, votes = experts.memory.seen, experts.votes
-    run_models(experts, x)
+    experts, weighing = state.experts, state.weighing
+    learned, votes, width = experts.memory.seen, experts.votes, len(experts.scaler.categorical)
+    row, words = x[:width], x[width:]
+    run_models(experts, row)
     if learned and not op & LATE:
-        vote(experts, x)
-        to_log_probabilities(state.combiner, votes)
+        vote(experts, row, words)
+        compare_combiners(weighing, votes)
     if op & PREDICT:
-        combine(state.combiner, votes, proba)
+        combine(weighing.weights, votes, proba)
     if op == PREDICT and len(memo):
-        memo[0], memo[1], memo[2] = len(votes), learned % _EXACT, learned // _EXACT
-        for c in range(len(votes)):
-            copy_into(memo[_MEMO_HEADER + c * _EXPERT_COUNT :], votes[c][:_EXPERT_COUNT])
+        _write_memo(state, memo)
     if op & LEARN:
-        if not op & LATE:
-            _learn_weights(state, votes, 1.0, _PROCESS_NOISE, y)
-        elif len(memo):
-            _learn_from_memo(state, memo, y)
-        train_experts(experts, x, y)
+        if op & LATE:
+            _judge_late(state, row, words, memo, y)
+        else:
+            judge(weighing, experts, votes, learned, y)
+        train_experts(experts, row, words, y)
+        blend(weighing, experts)
+        state.needs_room = needs_room(experts)
 
 
-@kernel
-def _learn_from_memo(state: AutoState, memo: F32, y: int) -> None:
-    votes, learned = state.experts.votes[: int(memo[0])], state.experts.memory.seen
+@inlined
+def _write_memo(state: AutoState, memo: F32) -> None:
+    votes, learned = state.experts.votes, state.experts.memory.seen
+    memo[0], memo[1], memo[2] = len(votes), learned % _EXACT, learned // _EXACT
     for c in range(len(votes)):
-        store(votes, c * LANES, splat(0))
-        copy_into(votes[c], memo[_MEMO_HEADER + c * _EXPERT_COUNT :][:_EXPERT_COUNT])
-    weight, noise, learned_then = 1.0, _PROCESS_NOISE, int(memo[1]) + int(memo[2]) * _EXACT
-    if learned_then != learned:
-        # Votes from when the experts had learned little are weak evidence about them now.
-        maturity = learned_then / min(learned, learned_then + _MATURE)
-        weight, noise = _LATE_WEIGHT * maturity, _LATE_PROCESS_NOISE
-    _learn_weights(state, votes, weight, noise, y)
+        store(memo, _MEMO_HEADER + c * _MEMO_A_CLASS, load(votes, c * LANES))
+        memo[_MEMO_HEADER + c * _MEMO_A_CLASS + LANES] = state.weighing.ratios[c]
 
 
-@kernel
-def _learn_weights(state: AutoState, votes: F32x2, weight: float, noise: float, y: int) -> None:
-    """Only from votes that could have been right: the class was known when they were given."""
-    if y < len(votes) and len(votes) > 1 and state.experts.memory.class_shares[y] > 0:
-        learn_weights(state.combiner, votes, y, weight, noise)
-        learn_transition(state.experts, votes, y)
+@inlined
+def _judge_late(state: AutoState, row: F64, words: F64, memo: F32, y: int) -> None:
+    experts, weighing = state.experts, state.weighing
+    if len(memo):
+        weighing.learned_then = int(memo[1]) + int(memo[2]) * _EXACT
+    if awaits_evidence(weighing, experts.memory.seen):
+        vote(experts, row, words)
+        judge_in_hindsight(weighing, experts, y)
+    elif len(memo):
+        votes = experts.votes[: int(memo[0])]
+        for c in range(len(votes)):
+            store(votes, c * LANES, load(memo, _MEMO_HEADER + c * _MEMO_A_CLASS))
+            weighing.ratios[c] = memo[_MEMO_HEADER + c * _MEMO_A_CLASS + LANES]
+        judge(weighing, experts, votes, weighing.learned_then, y)
 
 
 @dataclass(kw_only=True, eq=False)
 class Auto(Learner[AutoState]):
-    """The default learner: thirteen cheap experts, weighed by how their predictions turn out.
+    """The default learner: sixteen experts, weighed by how their predictions turn out.
 
-    Linear models, a small network, three forests, nearest neighbours and the recent labels each
-    give class probabilities. Their logarithms are added with weights that are learned from the
-    predictions made at the time, so an expert that needs prompt labels loses its weight when labels
-    come late. The weighing is Wolpert's stacked generalisation (1992), done online.
+    Boosted trees, linear models, two small networks, three forests, nearest neighbours and the
+    recent labels each give class probabilities. Their logarithms are added with weights that are
+    learned from the predictions made at the time, so an expert that needs prompt labels loses its
+    weight when labels come late. The weighing is Wolpert's stacked generalisation (1992), online.
 
     `memory` is how many examples the forests and the neighbours draw on. `trees` is the size of
     each forest. Both trade speed for a little accuracy.
@@ -115,21 +117,20 @@ class Auto(Learner[AutoState]):
 
     type_name = "auto"
     step = staticmethod(step)
+    takes_tokens = True
 
     memory: Annotated[int, Meta(ge=64, le=32_000)] = 2048
     trees: Annotated[int, Meta(ge=1, le=100)] = 4
     seed: Annotated[int, Meta(ge=0, le=2**62)] = 0
 
     def new_state(self) -> AutoState:
-        floors = [expert.floor for expert in EXPERTS]
-        return AutoState(
-            experts=new_experts(self.memory, self.trees, self.seed),
-            combiner=new_combiner([e.weight for e in EXPERTS], floors),
-        )
+        experts = new_experts(self.memory, self.trees, self.seed)
+        return AutoState(experts=experts, weighing=new_weighing())
 
     def grow(self, state: AutoState, categorical: Flags, classes: int) -> None:
         state.experts.grow(categorical, classes)
-        state.combiner.proba = np.zeros(classes)
+        state.weighing.grow(classes)
+        state.needs_room = False
 
     def keep_features(self, state: AutoState, kept: I64) -> None:
         experts = state.experts
@@ -139,7 +140,7 @@ class Auto(Learner[AutoState]):
         self.grow(state, categorical[kept], classes)
 
     def memo_size(self, classes: int) -> int:
-        return _MEMO_HEADER + classes * _EXPERT_COUNT
+        return _MEMO_HEADER + classes * _MEMO_A_CLASS
 
     def describe(self, state: AutoState, schema: Schema) -> Explanation:
         explanation = explain_experts(state.experts, schema)
@@ -153,4 +154,4 @@ class Auto(Learner[AutoState]):
 
 
 def _weights(state: AutoState) -> dict[str, float]:
-    return {expert.name: state.combiner.weights.item(e) for e, expert in enumerate(EXPERTS)}
+    return {expert.name: state.weighing.weights.item(e) for e, expert in enumerate(EXPERTS)}

@@ -30,7 +30,6 @@ _TOKEN_RATE_FACTOR = 6.0
 _EMBEDDING_RANGE = 0.4
 """Embeddings start random, or categories that matter only together would give no gradient."""
 _WARM_UP, _WARM_UP_BOOST = 1000, 2.0
-_WEIGHT_DECAY = 1e-4
 _SURE = 0.999
 """An example that was given this probability is not learned."""
 
@@ -88,7 +87,7 @@ def predict_network(net: Network, inputs: Inputs) -> None:
 
 
 @kernel
-def learn_network(net: Network, inputs: Inputs, y: int) -> None:
+def learn_network(net: Network, inputs: Inputs, y: int, rate: float, decay: float) -> None:
     """Learn the row that `predict_network` was given last."""
     net.steps += 1
     while net.seeded < inputs.assigned:
@@ -97,12 +96,12 @@ def learn_network(net: Network, inputs: Inputs, y: int) -> None:
             net.embeddings[net.seeded, u] = _EMBEDDING_RANGE * (draw - 0.5)
         net.seeded += 1
     if net.proba[y] < _SURE:
-        boost = 1 + _WARM_UP_BOOST / math.sqrt(1 + net.steps / _WARM_UP)
-        _learn_second_layer(net, y, _damped(_SECOND_RATE * boost, _squared(net.hidden)))
+        rate *= 1 + _WARM_UP_BOOST / math.sqrt(1 + net.steps / _WARM_UP)
+        _learn_second_layer(net, y, _damped(_SECOND_RATE * rate, _squared(net.hidden)), decay)
         squared_norm = (_squared(inputs.numbers) + inputs.count * _TOKEN_RATE_FACTOR) * _squared(
             net.deltas
         )
-        _learn_first_layer(net, inputs, _damped(_FIRST_RATE * boost, squared_norm))
+        _learn_first_layer(net, inputs, _damped(_FIRST_RATE * rate, squared_norm), decay)
 
 
 @inlined
@@ -120,9 +119,9 @@ def _damped(rate: float, squared_norm: float) -> float:
 
 
 @inlined
-def _learn_second_layer(net: Network, y: int, rate: float) -> None:
+def _learn_second_layer(net: Network, y: int, rate: float, decay: float) -> None:
     """It also backpropagates the errors into `deltas`."""
-    kept = splat(1 - rate * _WEIGHT_DECAY)
+    kept = splat(1 - rate * decay)
     for u in range(0, _UNITS, LANES):
         store(net.deltas, u, splat(0))
     for c in range(len(net.proba)):
@@ -137,8 +136,8 @@ def _learn_second_layer(net: Network, y: int, rate: float) -> None:
 
 
 @inlined
-def _learn_first_layer(net: Network, inputs: Inputs, rate: float) -> None:
-    kept = splat(1 - rate * _WEIGHT_DECAY)
+def _learn_first_layer(net: Network, inputs: Inputs, rate: float, decay: float) -> None:
+    kept = splat(1 - rate * decay)
     for u in range(0, _UNITS, LANES):
         step = load(net.deltas, u) * splat(rate)
         for j in range(inputs.used):

@@ -1,7 +1,10 @@
 """An approximate softmax without `exp`, so that it vectorises over the classes."""
 
+from typing import Any
+
 from driftline.kernels.arrays import F64
-from driftline.kernels.compiler import kernel
+from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import most, splat
 
 _LOWEST = -32.0
 _SQUARINGS = 6
@@ -23,3 +26,13 @@ def quick_softmax(scores: F64) -> None:
         whole += score
     for c in range(len(scores)):
         scores[c] *= 1 / whole
+
+
+@inlined
+def quick_exp(scores: Any) -> Any:
+    """The same approximation, on a SIMD vector of numbers up to zero."""
+    u = most(scores, splat(_LOWEST)) * splat(1 / 2**_SQUARINGS)
+    power = splat(1) + u + u * u * (splat(1 / 2) + u * (splat(1 / 6) + u * splat(1 / 24)))
+    for _ in range(_SQUARINGS):
+        power = power * power
+    return power

@@ -1,15 +1,19 @@
 """A fixed number of trees, each with a vector of values at every node."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from driftline.kernels.arrays import F32, F64, I32, F32x2, grown
+from driftline.kernels.arrays import F32, F64, I16, I32, F32x2, I16x2, grown
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.numerics import copy_into
 from driftline.kernels.state import State, scratch
 from driftline.learners.parts.capacity import class_capacity
-from driftline.learners.trees.nodes import Nodes, copy_node, passes
+from driftline.learners.trees.nodes import Nodes, copy_node, has_test, is_leaf, passes
+
+_ROWS_A_PASS = 4096
+_LOWEST, _HIGHEST = -(2**15), 2**15 - 1
 
 
 class Forest(State):
@@ -54,6 +58,35 @@ def find_leaves(forest: Forest, first: int, stop: int, x: F64) -> None:
             descending |= child[np.uint32(below)] ^ below
         if not descending:
             return
+
+
+@kernel
+def find_column_leaves(forest: Forest, tree: int, columns: I16x2, leaves: I16) -> None:
+    """One tree's leaf for many rows of whole numbers, counting from its root.
+
+    Each node tests every row, which vectorises, and so beats walking a small tree row by row.
+    """
+    nodes, root = forest.nodes, tree * forest.tree_size
+    for start in range(0, len(leaves), _ROWS_A_PASS):
+        places, size = leaves[start : start + _ROWS_A_PASS], 1
+        places.fill(0)
+        for i in range(forest.tree_size):
+            if i >= size or is_leaf(nodes, root + i):
+                continue
+            size = nodes.child[root + i] - root + 2
+            threshold = nodes.threshold[root + i] if has_test(nodes, root + i) else _LOWEST
+            high = math.floor(min(threshold, _HIGHEST))
+            low = high if nodes.categorical[root + i] else _LOWEST
+            cells = columns[nodes.feature[root + i]][start:]
+            _descend(places, cells, np.int16(low), np.int16(high), np.int16(i), np.int16(size - 2))
+
+
+@inlined
+def _descend(places: I16, cells: I16, low: Any, high: Any, node: Any, failed: Any) -> None:
+    passed = np.int16(failed + 1)
+    for row in range(len(places)):
+        below = passed if (low <= cells[row]) & (cells[row] <= high) else failed
+        places[row] = below if places[row] == node else places[row]
 
 
 @kernel

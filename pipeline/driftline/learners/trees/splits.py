@@ -48,6 +48,8 @@ class SplitFinder(State):
     random: Random
     caution: float = scratch()
     """By how much a split's gain must exceed that of a random split."""
+    penalty: float = scratch()
+    """Added to the weight in every score: an L2 penalty on the values of the leaves."""
     refinements: int = scratch()
     """How often the best threshold is sought again, in a finer histogram around it."""
     max_features: int = scratch()
@@ -150,7 +152,7 @@ def _summarise(
     for run in range(count):
         totals[run] = totals[run + 1]
         score += float(totals[run]) ** 2
-    return score / finder.weight, float(squares) - score / finder.weight
+    return score / (finder.weight + finder.penalty), float(squares) - score / finder.weight
 
 
 @inlined
@@ -219,7 +221,8 @@ def _try_feature(finder: SplitFinder, data: TrainingSet, feature: int) -> None:
         passed_squares += total * total
         failed_squares += rest * rest
     failed = splat(finder.weight) - passed
-    losses = zero - passed_squares / passed - failed_squares / failed
+    penalty = splat(finder.penalty)
+    losses = zero - passed_squares / (passed + penalty) - failed_squares / (failed + penalty)
     losses = where_up_to(passed * failed, zero, zero, losses)
     loss = smallest(losses)
     if -loss > finder.score:

@@ -11,6 +11,15 @@ def _memos_wait_with_their_events(state: Fields) -> None:
     state.drop("pending", "understudy")
 
 
+@upgrades("AutoState", to=3)
+def _two_combiners_share_the_weighing(state: Fields) -> None:
+    combiner = state.pop("combiner")
+    combiner.drop("floors")
+    combiner["weights"][13] = 0.7  # the text expert's, in a lane that was unused
+    weights, learned = combiner["weights"].copy(), state["experts"]["memory"]["seen"]
+    state["weighing"] = Fields(quick=combiner, weights=weights, learned_then=learned)
+
+
 @upgrades("Experts", to=2)
 def _plain_names(experts: Fields) -> None:
     experts.rename(transitions="succession")

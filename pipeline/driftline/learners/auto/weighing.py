@@ -1,0 +1,129 @@
+"""The experts' weights: a blend of two combiners, and what evidence each learns from.
+
+The quick combiner follows changes within hundreds of labels. The steady one averages over far more,
+which gives better weights while nothing changes, and leans on the long memory from the start. The
+blend moves to whichever has had the lower log loss of late.
+"""
+
+import math
+
+import numpy as np
+
+from driftline.kernels.arrays import F32, F32x2
+from driftline.kernels.compiler import inlined, kernel
+from driftline.kernels.simd import LANES, load, splat, store
+from driftline.kernels.state import State, optional, scratch
+from driftline.learners.auto.combiner import Combiner, combine, learn_weights, new_combiner
+from driftline.learners.auto.experts import BOOSTED_TREES, EXPERTS, Experts, learn_transition
+from driftline.learners.auto.long_experts import can_vote
+
+_NOISE = 3e-4
+_LATE_WEIGHT, _LATE_NOISE = 0.4, 1e-5
+"""Late labels come in runs of similar errors. Following those would fit a moment that is over."""
+_STEADY_WEIGHT, _STEADY_NOISE = 0.05, 1e-6
+_MATURE = 1000
+"""After this many labels the experts change slowly, so their votes count however long the delay."""
+_OUTDATED = 4
+"""Votes tell little about experts that have since learned this many times as much."""
+_HINDSIGHT_WEIGHT = 0.25
+_LEAD_RATE, _GREATEST_LEAD = 0.02, 3.0
+
+
+class Weighing(State):
+    quick: Combiner
+    steady: Combiner = optional()
+    lead: float = 0.0
+    """The log-odds of the steady combiner's share in `weights`."""
+    weights: F32
+    learned_then: int
+    """How many labels the experts had learned when they gave the votes that last came back."""
+    ratios: F32 = scratch()
+    """By class, the steady combiner's probability over the quick one's."""
+    is_timeless: F32 = scratch()
+    """By expert, one if its vote does not depend on how late labels are, and else zero."""
+
+    def grow(self, classes: int) -> None:
+        self.quick.proba, self.steady.proba = np.zeros((2, classes))
+        self.ratios = np.ones(classes, np.float32)
+
+
+def new_weighing() -> Weighing:
+    return Weighing(
+        quick=new_combiner([expert.weight for expert in EXPERTS]),
+        steady=new_combiner([expert.steady_weight for expert in EXPERTS]),
+        weights=np.array([expert.weight for expert in EXPERTS]),
+        is_timeless=np.array([expert.weight + expert.steady_weight > 0 for expert in EXPERTS]),
+    )
+
+
+@inlined
+def awaits_evidence(weighing: Weighing, learned: int) -> bool:
+    """Whether labels are so late that no votes of trained experts have come back yet."""
+    return learned > max(_MATURE, _OUTDATED * weighing.learned_then)
+
+
+@kernel
+def compare_combiners(weighing: Weighing, votes: F32x2) -> None:
+    """Fill `ratios`."""
+    quick, steady, ratios = weighing.quick, weighing.steady, weighing.ratios
+    if not _has_long_votes(votes):
+        ratios.fill(1)
+        return
+    combine(quick.weights, votes, quick.proba)
+    combine(steady.weights, votes, steady.proba)
+    for c in range(len(ratios)):
+        ratios[c] = steady.proba[c] / quick.proba[c]
+
+
+@kernel
+def judge(weighing: Weighing, experts: Experts, votes: F32x2, learned_then: int, y: int) -> None:
+    """Learn from the votes and `ratios` of when the experts had learned so many labels."""
+    learned, weighing.learned_then = experts.memory.seen, learned_then
+    if not _could_be_right(experts, votes, y):
+        return
+    learn_transition(experts, votes, y)
+    lead = weighing.lead + _LEAD_RATE * math.log(weighing.ratios[y])
+    weighing.lead = max(-_GREATEST_LEAD, min(_GREATEST_LEAD, lead))
+    if learned_then == learned:
+        learn_weights(weighing.quick, votes, y, 1.0, _NOISE)
+    else:
+        maturity = learned_then / min(learned, learned_then + _MATURE)
+        learn_weights(weighing.quick, votes, y, _LATE_WEIGHT * maturity, _LATE_NOISE)
+    if _has_long_votes(votes):
+        weight = _STEADY_WEIGHT * (learned_then / learned) ** 2
+        learn_weights(weighing.steady, votes, y, weight, _STEADY_NOISE)
+
+
+@kernel
+def judge_in_hindsight(weighing: Weighing, experts: Experts, y: int) -> None:
+    """Learn from the present votes on a late label's row, which the experts have yet to learn.
+
+    They do know the labels just before it, so this counts for less.
+    """
+    votes = experts.votes
+    if not _could_be_right(experts, votes, y):
+        return
+    for c in range(len(votes)):
+        store(votes, c * LANES, load(votes, c * LANES) * load(weighing.is_timeless, 0))
+    learn_weights(weighing.quick, votes, y, _HINDSIGHT_WEIGHT * _LATE_WEIGHT, _LATE_NOISE)
+    if _has_long_votes(votes):
+        learn_weights(weighing.steady, votes, y, _HINDSIGHT_WEIGHT * _STEADY_WEIGHT, _STEADY_NOISE)
+
+
+@inlined
+def blend(weighing: Weighing, experts: Experts) -> None:
+    """Set `weights`."""
+    share = 1 / (1 + math.exp(-weighing.lead)) if can_vote(experts.long) else 0.0
+    quick = load(weighing.quick.weights, 0) * splat(1 - share)
+    store(weighing.weights, 0, quick + load(weighing.steady.weights, 0) * splat(share))
+
+
+@inlined
+def _could_be_right(experts: Experts, votes: F32x2, y: int) -> bool:
+    """Whether the class was known when the votes were given."""
+    return y < len(votes) and len(votes) > 1 and bool(experts.memory.class_shares[y] > 0)
+
+
+@inlined
+def _has_long_votes(votes: F32x2) -> bool:
+    return len(votes) > 1 and bool(votes[0, BOOSTED_TREES] or votes[1, BOOSTED_TREES])

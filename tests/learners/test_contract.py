@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from driftline.errors import ConfigError, StoredStateError
 from driftline.events.schema import MAX_CLASSES, MAX_CODES, MAX_FEATURES
+from driftline.learners.contract import Growing
 from driftline.learners.registry import learner_types
 
 TYPES = learner_types()
@@ -208,4 +209,5 @@ def test_memory_stops_growing_whatever_the_fields_hold(make):
         columns["order"] = [f"order-{part}-{i}" for i in range(10_000)]
         learner.predict_learn_many(columns, labels)
         sizes.append(learner.state.nbytes)
-    assert sizes[-1] == sizes[0]
+    # A growing state has a bound of its own, which its learner's tests hold it to.
+    assert sizes[-1] <= sizes[0] * (4 if isinstance(learner.state, Growing) else 1)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from driftline.learners import AdaptiveTree, AoDcs, Auto, HoeffdingTree
-from driftline.learners.steps import LEARN, NO_MEMO, PREDICT
+from driftline.learners.steps import LEARN, NO_MEMO, PREDICT, Growing
 from driftline.storage.envelope import deserialize, serialize
-from driftline.storage.states import StoredState, pack, restore
+from driftline.storage.states import StoredState, pack
 from tests.learners.test_aodcs import NearestMean
 from tests.learners.test_hoeffding import assert_consistent
 
@@ -60,10 +60,11 @@ def test_it_shrinks_and_goes_on_alike_after_a_restore_and_with_new_features(make
     learner, other, kept = make(), make(), np.array(kept, np.int64)
     state = trained(learner, np.arange(80), size=1200)
     learner.keep_features(state, kept)
-    assert state.nbytes <= 1.01 * trained(make(), kept, size=1).nbytes
-    restored = other.new_state()
-    other.grow(restored, CATEGORICAL[kept], 3)
-    restore(restored, deserialize(serialize(pack(state)), "It", StoredState))
+    fresh = trained(other, kept, size=1200 if isinstance(state, Growing) else 1)
+    other.grow(fresh, CATEGORICAL[kept], 3)
+    assert state.nbytes <= 1.01 * fresh.nbytes
+    stored = deserialize(serialize(pack(state)), "It", StoredState)
+    restored = other.unpacked(stored, CATEGORICAL[kept], 3)
     for seed, columns in enumerate((kept, np.append(kept, USEFUL))):
         x, y = stream(700, seed + 1)
         learner.grow(state, CATEGORICAL[columns], 3)

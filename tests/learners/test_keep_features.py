@@ -7,8 +7,8 @@ import pytest
 from driftline.events.schema import Feature, Schema
 from driftline.kernels.state import State
 from driftline.learners.registry import learner_types
-from driftline.learners.steps import LEARN, NO_MEMO, PREDICT
-from driftline.storage.states import StoredState, pack, restore
+from driftline.learners.steps import LEARN, PREDICT, Steps
+from driftline.storage.states import StoredState, pack
 
 TYPES = learner_types()
 BASELINES = {"majority", "no-change"}
@@ -47,8 +47,9 @@ class Model:
 
     def run(self, x, y, op=PREDICT | LEARN):
         proba = np.zeros((len(x), 2))
-        for row, label, out in zip(np.ascontiguousarray(x), y.tolist(), proba, strict=True):
-            self.learner.step(self.state, row, label, op, out, NO_MEMO)
+        steps, memos = Steps(np.arange(len(x)), np.full(len(x), op), y), np.zeros((len(x), 0), "f4")
+        x = np.ascontiguousarray(x)
+        self.learner.run_steps(self.state, x, self.categorical, 2, steps, proba, memos)
         return proba
 
     def accuracy(self, x, y, op):
@@ -57,7 +58,7 @@ class Model:
     def restored(self):
         stored = msgspec.msgpack.decode(msgspec.msgpack.encode(pack(self.state)), type=StoredState)
         model = Model(self.name, self.categorical)
-        restore(model.state, stored)
+        model.state = model.learner.unpacked(stored, self.categorical, 2)
         return model
 
     def explain(self):

@@ -18,7 +18,7 @@ from driftline.kernels.state import State
 from driftline.learners.steps import Growing as Growing
 from driftline.learners.steps import Steps, advance
 from driftline.storage.model_file import StoredLearner
-from driftline.storage.states import layout_digest, pack, restore
+from driftline.storage.states import StoredState, layout_digest, pack, restore
 
 S = TypeVar("S", bound=State)
 _NEVER_GROWS = Growing()
@@ -121,14 +121,20 @@ class Algorithm(ABC, Generic[S]):
             name, self.type_name, self.parameters, *shape, pack(state), None, layout
         )
 
+    def unpacked(self, stored: StoredState, categorical: Flags, classes: int) -> S:
+        """A state that was stored with this shape."""
+        state, has_shape = self.new_state(), len(categorical) or classes
+        if has_shape:
+            self.grow(state, categorical, classes)
+        restore(state, stored)
+        if has_shape and isinstance(state, Growing):
+            self.grow(state, categorical, classes)  # its workspace follows its size
+        return state
+
     def restored(self, stored: StoredLearner, serials: I64) -> tuple[S, int]:
         """Its state, without the features that are no longer among `serials`, and its width."""
-        state, own = self.new_state(), np.array(stored.serials, np.int64)
-        if len(own) or stored.outputs:
-            self.grow(state, own % 2 == 1, stored.outputs)
-        restore(state, stored.state)
-        if isinstance(state, Growing) and (len(own) or stored.outputs):
-            self.grow(state, own % 2 == 1, stored.outputs)  # its workspace follows its size
+        own = np.array(stored.serials, np.int64)
+        state = self.unpacked(stored.state, own % 2 == 1, stored.outputs)
         if stored.serials != serials[: len(own)].tolist():
             self.keep_features(state, kept := np.flatnonzero(np.isin(own, serials)))
             return state, len(kept)

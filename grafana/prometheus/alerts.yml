@@ -64,6 +64,13 @@ groups:
       - record: driftline:rare_average_precision:15m
         expr: quantile_over_time(0.5, driftline:rare_average_precision:recent[15m])
 
+      - record: driftline:log_loss:15m
+        expr: >-
+          max by (pipeline, learner, role) (quantile_over_time(0.5, driftline_log_loss{period="recent"}[15m]))
+
+      - record: driftline:class_labels:15m
+        expr: max by (pipeline, class) (increase(driftline_class_actual_total{role="serving"}[15m]))
+
       # Catching a class may cost plain accuracy, so the model must lose on both measures.
       - alert: DriftlineBelowBaseline
         expr: >-
@@ -108,6 +115,23 @@ groups:
           measure: ranking
         annotations:
           summary: '{{ $labels.pipeline }}: the model ranks the rare class no better than a baseline (ROC AUC {{ $value | printf "%.2f" }}).'
+
+      # Among several classes none is ranked. Log loss alone would fault a model that is overconfident.
+      - alert: DriftlineBelowBaseline
+        expr: >-
+          max by (pipeline) (driftline:log_loss:15m{role="serving"})
+            >= 0.98 * min by (pipeline) (driftline:log_loss:15m{role="baseline"})
+          and max by (pipeline) (driftline:balanced_accuracy:15m{role="serving"})
+            < 0.02 + max by (pipeline) (driftline:balanced_accuracy:15m{role="baseline"})
+          and min by (pipeline) (driftline:class_labels:15m) < 0.5 * avg by (pipeline) (driftline:class_labels:15m)
+          and sum by (pipeline) (driftline:class_labels:15m) - max by (pipeline) (driftline:class_labels:15m) >= 100
+          unless on (pipeline) driftline_roc_auc
+        for: 10m
+        labels:
+          severity: critical
+          measure: log_loss
+        annotations:
+          summary: '{{ $labels.pipeline }}: the model predicts rare classes no better than a baseline (log loss {{ $value | printf "%.3g" }}).'
 
   - name: driftline-operations
     rules:

@@ -30,15 +30,17 @@ PIPELINES = {
     "went blind": (np.where(np.arange(SIZE) < SIZE / 6, X, OTHER), X > 2.3, True),
     "worse than the last label": (X + 1.5 * IN_RUNS, IN_RUNS, True),
     "good on runs": (X + 9 * IN_RUNS, IN_RUNS, False),
+    "useless on three classes": (X, np.digitize(OTHER, [2.3, 2.6]), True),
+    "good on three classes": (X, np.digitize(X + OTHER / 2, [2.5, 2.9]), False),
     "too few to tell": (X, OTHER > 3.7, False),
     "even classes": (X, X + OTHER > 0, False),
 }
 
 
-def reports(x, is_fraud, settings):
+def reports(x, classes, settings):
     engine = Engine(settings)
     for part in np.split(np.arange(SIZE), MINUTES):
-        labels = Coded(is_fraud[part].astype(np.int32), ["ok", "fraud"])
+        labels = Coded(classes[part].astype(np.int32), ["ok", "fraud", "abuse"])
         list(engine.process(Rows(len(part), {"x": Column(x[part])}, labels)))
         sent = encode_report(report(engine=engine.report().abridged()))
         yield msgspec.json.decode(sent, type=SlotReport)
@@ -58,12 +60,12 @@ def input_series(sent):
 
 @pytest.mark.parametrize("name", PIPELINES)
 def test_only_a_model_that_ranks_no_better_than_a_baseline_fires(name, tmp_path):
-    x, is_fraud, fires = PIPELINES[name]
-    sent = list(reports(x, is_fraud, config(["hoeffding-tree"])))
+    x, classes, fires = PIPELINES[name]
+    sent = list(reports(x, classes, config(["hoeffding-tree"])))
     if name == "useless":
         assert sent[-1].engine.learners[0].scores.accuracy == pytest.approx(0.993, abs=0.001)
     (tile,) = (p["targets"][0]["expr"] for p in panels() if p["title"] == "Serving learner")
-    measure = "Accuracy" if name == "even classes" else "Average precision"
+    measure = "Accuracy" if "classes" in name else "Average precision"
     alerts = 'ALERTS{alertname="DriftlineBelowBaseline", alertstate="firing"}'
     expected = {
         f"count({alerts if fires else f'count_over_time({alerts}[1h])'})": ["{}"] * fires,

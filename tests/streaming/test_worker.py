@@ -85,6 +85,9 @@ def test_an_operator_can_stop_inspect_change_and_reset_a_pipeline(pipeline):
     assert f"Workers 0 Lag 7 in {live.events} Events 3,000" in shown
     assert "1 malformed Skipped 1 tombstone" in shown
     assert "none yet" not in shown
+    serving, *_ = json.loads(live.command("status", "--json").stdout)["learners"].values()
+    assert f"{serving['log_loss']:.4f}" in shown
+    assert serving["recent"]["log_loss"] == serving["log_loss"]
     assert live.reader("log").everything(raw=True) == []
 
     live.document["events"]["label"] = "other"

@@ -113,6 +113,10 @@ class Features(Section, frozen=True, kw_only=True):
     max_entities: Annotated[int, Meta(ge=16, le=10**9)] = 10_500_000
 
     @property
+    def need_time(self) -> bool:
+        return bool(self.calendar or self.dates or self.entities or self.windows)
+
+    @property
     def sources(self) -> list[str]:
         """The fields that it names."""
         windowed = [name for window in self.windows for name in (window.by, window.of) if name]

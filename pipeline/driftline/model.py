@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -19,18 +19,21 @@ from driftline.engine.payloads import Payloads, payloads_of
 from driftline.engine.plan import Plan
 from driftline.engine.state_store import StateStore
 from driftline.errors import ConfigError, InputError
+from driftline.events import ordering
 from driftline.events.cells import cells_of, fingerprint
 from driftline.events.fields import Selection
 from driftline.events.rows import Coded, Column, Rows
 from driftline.events.tables import columns_of
 from driftline.events.times import NO_TIME, parse_times
-from driftline.events.values import Value
+from driftline.events.values import Value, class_name
 from driftline.kernels.arrays import I64
 from driftline.learners.steps import LATE, LEARN, PREDICT, Steps
 from driftline.storage.envelope import deserialize, serialize
 from driftline.tasks.base import NO_LABEL, SUMMARY_HEAD
 
 _MOST_WAITING_BYTES = 2**30
+_TELLING_LABELS = 20
+"""Of other classes than the commonest."""
 _USED_SECTIONS = "events", "features", "decision", "learners"
 
 
@@ -44,6 +47,33 @@ class _Saved(msgspec.Struct):
 class _Result(NamedTuple):
     plan: Plan
     outcome: Outcome
+
+
+class _LabelCheck:
+    """Finds a field that has equalled the label in all of the first labelled events."""
+
+    def __init__(self) -> None:
+        self._names: set[str] | None = None
+        self._counts = Counter[str | None]()
+
+    def copies(self, rows: Rows, labels: Coded) -> set[str]:
+        if self._names == set() or not len(known := np.flatnonzero(labels.codes >= 0)[:10_000]):
+            return set()
+        classes = list(map(class_name, labels.take(known).cells()))
+        self._names = {
+            name
+            for name, column in rows.columns.items()
+            if self._names is None or name in self._names
+            if all(
+                cell is not None and class_name(cell) == y
+                for cell, y in zip(column.take(known).as_texts().cells(), classes, strict=True)
+            )
+        }
+        self._counts.update(classes)
+        if self._counts.total() - max(self._counts.values()) < _TELLING_LABELS:
+            return set()
+        found, self._names = self._names, set()
+        return found
 
 
 class Model:
@@ -66,25 +96,30 @@ class Model:
         self._settings = {name: given[name] for name in _USED_SECTIONS if name in given}
         events = {"topic": "events", "label": "label", **given.get("events", {})}
         self.config = parse_config(self._settings | {"name": "model", "events": events})
-        features = self.config.features
-        is_timed = features.calendar or features.dates or features.entities or features.windows
-        if is_timed and self.config.events.time is None:
+        if self.config.features.need_time and self.config.events.time is None:
             raise ConfigError("events.time is missing. Name the field that has the event's time.")
         self._selection = Selection.of(self.config.events_input)
         self._engine, self._parts = Engine(self.config), dict[str, bytes]()
         self._waiting: OrderedDict[int, list[bytes]] = OrderedDict()
         self._waiting_bytes = 0
-        self._latest: tuple[int, _Result] | None = None
-        """The event just predicted. Asking about it again does not count it again."""
+        self._latest: tuple[bytes, _Result] | None = None
+        """The events just predicted. Asking about them again does not count them again."""
+        self._label_check, self._warned = _LabelCheck(), set[str]()
+
+    @property
+    def classes(self) -> list[Value]:
+        """Those that any key has learned."""
+        scores = self._engine.metadata.learners[self._engine.runners[0].name].scores
+        return [score.spelling for score in scores.classes.values() if score.spelling is not None]
 
     def predict_one(self, x: Mapping[Any, Any], id: Any = None) -> Value | None:
-        return self._decisions(self._predict_one(x, id))[0]
+        return self.predict_many([dict(x)], None if id is None else [id])[0]
 
     def predict_proba_one(self, x: Mapping[Any, Any], id: Any = None) -> dict[Value, float]:
-        return self._probabilities(self._predict_one(x, id))[0]
+        return self.predict_proba_many([dict(x)], None if id is None else [id])[0]
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, id: Any = None) -> None:
-        self.learn_many([x], [y], None if id is None else [id])
+        self.learn_many([dict(x)], [y], None if id is None else [id])
 
     def predict_many(self, rows: Any, ids: Sequence[Any] | None = None) -> list[Value | None]:
         """`rows` is a list of dicts, a dict of columns or a data frame."""
@@ -99,8 +134,11 @@ class Model:
         self, rows: Any, labels: Sequence[Any], ids: Sequence[Any] | None = None
     ) -> None:
         events, identities = self._read(rows, ids)
-        y = self._labels(labels, events.size)
+        y = self._labels(labels, events)
         known = np.flatnonzero(y != NO_LABEL)
+        self._check_times(
+            events.take(known[[i not in self._waiting for i in identities[known].tolist()]])
+        )
         payloads = [self._take_waiting(identity) for identity in identities[known].tolist()]
         is_late = np.array([payload is not None for payload in payloads], np.bool_)
         fresh = events.take(known[~is_late])
@@ -147,12 +185,9 @@ class Model:
         absent = Column(np.full(size, np.nan))
         rows = Rows(size, {name: c for name, c in columns.items() if name in self._selection})
         if events.time is not None:
-            rows.times = parse_times(columns.get(events.time, absent))
-            if (rows.times == NO_TIME).any():
-                raise InputError(
-                    f"Row {(rows.times == NO_TIME).argmax()} has no time in {events.time!r}. "
-                    "Give a datetime, ISO 8601 text or seconds since 1970."
-                )
+            rows.times = parse_times(
+                columns.get(events.time, absent), self.config.features.timezone
+            )
         if events.key is not None:
             rows.keys = Coded.of(
                 [k or "" for k in columns.get(events.key, absent).as_texts().cells()]
@@ -166,28 +201,46 @@ class Model:
             raise InputError(f"There are {size} rows but {len(ids)} ids.")
         return rows, digests(list(ids))
 
-    def _labels(self, labels: Sequence[Any], size: int) -> I64:
-        if len(labels) != size:
-            raise InputError(f"There are {size} rows but {len(labels)} labels.")
-        return self._engine.task.labels(Coded.of_labels(list(labels)))
+    def _check_times(self, rows: Rows) -> None:
+        if (time := self.config.events.time) is None or not rows.size:
+            return
+        if (is_missing := ordering.times_of(rows) == NO_TIME).any():
+            raise InputError(
+                f"{is_missing.sum():,} of these events have no time in {time!r}. "
+                "Give a datetime, ISO 8601 text or seconds since 1970."
+            )
+        if self.config.features.need_time:
+            tables = ordering.checking_order([rows], time, "The table")
+            is_first = self.config.features.calendar and not self._engine.metadata.events
+            list(ordering.refusing_date_numbers(tables, time, "The table") if is_first else tables)
 
-    def _predict_one(self, x: Mapping[Any, Any], id: Any) -> _Result:
-        rows, identities = self._read([x], None if id is None else [id])
-        if self._latest is None or self._latest[0] != identities[0]:
-            self._latest = identities.item(), self._predict(rows, identities)
-        return self._latest[1]
+    def _labels(self, labels: Sequence[Any], rows: Rows) -> I64:
+        if len(labels) != rows.size:
+            raise InputError(f"There are {rows.size} rows but {len(labels)} labels.")
+        coded = Coded.of_labels(list(labels))
+        for name in self._label_check.copies(rows, coded):
+            self._warn(f"{name!r} equals the label, and is a feature. Name it as events.label.")
+        return self._engine.task.labels(coded)
+
+    def _warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=5)
 
     def _predict(self, rows: Rows, identities: I64) -> _Result:
+        if self._latest and self._latest[0] == identities.tobytes():
+            return self._latest[1]
+        self._check_times(rows)
         places = np.arange(rows.size)
         steps = Steps(places, np.full(rows.size, PREDICT), np.full(rows.size, NO_LABEL))
         result = self._run(rows, steps, [])
         payloads = payloads_of(places, result.plan.models, result.plan.payload_sections)
         self._keep_waiting(identities.tolist(), list(map(bytes, payloads)))
+        self._latest = identities.tobytes(), result
         return result
 
     def _predict_learn(self, table: Any, labels: Sequence[Any] | None) -> _Result:
         rows, _ = self._read(table, None)
-        y = self._labels([None] * rows.size if labels is None else labels, rows.size)
+        self._check_times(rows)
+        y = self._labels([None] * rows.size if labels is None else labels, rows)
         ops = np.where(y == NO_LABEL, PREDICT, PREDICT | LEARN)
         return self._run(rows, Steps(np.arange(rows.size), ops, y), None)
 
@@ -200,6 +253,10 @@ class Model:
             plan.models = np.concatenate([models, plan.waited.models])
         *_, outcome = self._engine.run_plan(plan, rows, run_in_turn)
         assert outcome is not None
+        for text, details in self._engine.limits().notes().items():
+            if text not in self._warned:
+                self._warned.add(text)
+                self._warn(f"{text}: {details}.")
         return _Result(plan, outcome)
 
     def _decisions(self, result: _Result) -> list[Value | None]:
@@ -224,7 +281,7 @@ class Model:
             self._waiting.setdefault(identity, []).append(payload)
         self._waiting_bytes += sum(map(len, payloads))
         if self._waiting_bytes > _MOST_WAITING_BYTES:
-            warnings.warn("A gigabyte of events waits for labels. The oldest go.", stacklevel=4)
+            self._warn("A gigabyte of events waits for labels. The oldest go.")
         while self._waiting_bytes > _MOST_WAITING_BYTES:
             self._take_waiting(next(iter(self._waiting)))
 

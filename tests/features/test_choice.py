@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftline.errors import ConfigError
+from driftline.errors import ConfigError, InputError
+from driftline.evaluation.backtest.draft import draft_config
 from driftline.evaluation.backtest.job import Job
-from driftline.evaluation.backtest.setup import configure, draft_config
+from driftline.evaluation.backtest.setup import configure
 from driftline.events.files.reader import open_file
 from tests.features.streams import payments
 
 
-def drafted(frame, path):
+def drafted(frame, path, read=False):
     if path.suffix == ".csv":
         frame.to_csv(path, index=False)
     elif path.suffix == ".parquet":
@@ -19,7 +20,8 @@ def drafted(frame, path):
     else:
         frame.to_json(path, orient="records", lines=True, date_format="iso")
     with open_file(path) as file:
-        return draft_config(file, configure(file, None, "label", (), False), derive=True)
+        draft = draft_config(file, configure(file, None, "label", (), False), derive=True)
+        return draft._replace(batches=list(draft.batches)) if read else draft
 
 
 def business(size=3000):
@@ -71,7 +73,88 @@ def test_history_finds_what_the_raw_fields_cannot(tmp_path):
     frame.assign(label=shops % 7 < 3).to_csv(tmp_path / "a.csv", index=False)
     result = Job(file=tmp_path / "a.csv", label_delay="6h").run()
     assert result.learners["auto"].scores.accuracy > 0.9
-    assert result.learners["auto"].scores.warm_up == 361
+    assert result.learners["auto"].scores.warm_up == 362
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%d.%m.%Y %H:%M:%S",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%Y%m%d%H%M%S",
+        "",
+        "serial",
+    ],
+)
+def test_a_time_in_any_spelling_gives_the_same_times(tmp_path, spelling):
+    frame = payments(3000)[["time", "card", "label"]]
+    seconds, times = frame["time"] // 1000, pd.to_datetime(frame["time"] // 1000, unit="s").dt
+    frame["time"] = times.strftime(spelling or "%H:%M:%S")
+    if spelling == "serial":
+        frame["time"] = 25_569 + seconds / 86_400
+    elif not spelling:
+        frame["date"] = times.date
+    draft = drafted(frame, tmp_path / "a.csv", read=True)
+    assert np.concatenate([rows.times for rows in draft.batches]).tolist() == list(1000 * seconds)
+    assert draft.config.features.sources == ["card"]
+
+
+def test_a_date_that_reads_both_ways_is_named(tmp_path):
+    frame = pd.DataFrame({"date": ["01/02/2025", "02/01/2025"] * 20, "x": 1, "label": 0})
+    assert "only one way" in drafted(frame, tmp_path / "a.csv").left_out["date"]
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "is_entity"),
+    [
+        ("userid", 0, True),
+        ("Kundennummer", 0, True),
+        ("x", 4532015112830000, True),
+        ("x", 0, False),
+    ],
+)
+def test_a_number_is_an_id_by_its_name_or_its_length(tmp_path, name, first, is_entity):
+    frame = payments(3000)[["time", "label"]]
+    frame[name] = first + np.random.default_rng(0).integers(0, 500, 3000)
+    config = drafted(frame, tmp_path / "a.csv").config
+    assert (name in config.features.entities, name in config.events.exclude) == (is_entity,) * 2
+
+
+def test_what_is_known_only_after_the_outcome_is_not_used(tmp_path):
+    frame = business()[["time", "card", "label"]]
+    took = pd.to_timedelta(np.where(frame["label"], 9, 2), unit="h")
+    frame = frame.assign(
+        delivered_at=frame["time"] + took,
+        due=frame["time"] + pd.Timedelta("3D"),
+        refund_amount=np.where(frame["label"], np.arange(len(frame)) % 97 + 0.5, np.nan),
+    ).rename(columns={"time": "order_date"})
+    config, _, left_out, _ = drafted(frame.sort_values("delivered_at"), tmp_path / "a.csv")
+    assert (config.events.time, config.features.dates) == ("order_date", ["due"])
+    assert set(left_out) == {"delivered_at", "refund_amount"}
+
+
+@pytest.mark.parametrize("order", [["card", "time"], "newest first"])
+def test_a_file_in_another_order_gives_the_same_predictions(tmp_path, order):
+    frame = payments(3000)[["time", "card", "amount", "label"]].drop_duplicates("time")
+    other = frame[::-1] if order == "newest first" else frame.sort_values(order)
+    found = []
+    for one in frame, other:
+        one.to_csv(tmp_path / "a.csv", index=False)
+        result = Job(
+            file=tmp_path / "a.csv", label_delay="1d", predictions=tmp_path / "p.csv"
+        ).run()
+        predictions = pd.read_csv(tmp_path / "p.csv")
+        assert one["time"].iloc[predictions["index"]].tolist() == frame["time"].tolist()
+        found.append((predictions["score"].fillna(0).tolist(), "sorted" in str(result.input_notes)))
+    assert found == [(found[0][0], False), (found[0][0], True)]
+
+
+def test_dates_as_numbers_are_not_taken_for_epoch_numbers(tmp_path):
+    (tmp_path / "a.csv").write_text("t,x,label\n20250301,1,0\n20250302,2,1\n")
+    (tmp_path / "c.toml").write_text("[events]\ntime = 't'\nlabel = 'label'")
+    with pytest.raises(InputError, match="dates as numbers"):
+        Job(file=tmp_path / "a.csv", config=tmp_path / "c.toml", label_delay="7d").run()
 
 
 @pytest.mark.parametrize(("delay", "message"), [("1d", "needs an event time"), ("-1", "rows or a")])

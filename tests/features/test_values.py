@@ -122,7 +122,8 @@ def test_each_key_has_its_own_history():
 def test_past_the_bound_rare_entities_go_first_and_are_counted():
     cards = [f"once{i}" if i % 2 else f"regular{i % 20}" for i in range(4000)]
     model = model_of(entities=["card"], max_entities=64)
-    counts = model.transform_many({"time": [START] * 4000, "card": cards})["count(card, 30d)"]
+    with pytest.warns(UserWarning, match="lost their history: 1,946"):
+        counts = model.transform_many({"time": [START] * 4000, "card": cards})["count(card, 30d)"]
     assert counts[-20::2] == [199] * 10
     report = model._engine.report()
     assert (report.entities, report.limits.evicted_entities) == (64, 2010 - 64)
@@ -146,6 +147,18 @@ def test_the_calendar_equals_pandas_across_changes_of_the_clock():
             found[f"{name}(time)"].tolist()
             == getattr(local, name.replace("weekday", "day_of_week")).tolist()
         )
+
+
+def test_a_time_without_an_offset_is_in_the_configured_zone():
+    times = ["2025-07-01", "2025-07-01 09:30:00", "2025-07-01T14:00:00Z", "2025-07-01 15:00 UTC"]
+    found = derived({"time": times}, calendar=True, timezone="America/New_York")
+    assert found["hour(time)"].tolist() == [0, 9.5, 10, 11]
+
+
+def test_the_first_event_after_a_weekend_has_its_gap():
+    times = START + HOUR * np.array([0, 1, 2, 66, 67])
+    found = derived({"time": times, "card": "a"}, entities=["card"])["seconds_since(card)"]
+    assert found.tolist()[3:] == [64 * 3600, 3600]
 
 
 def test_another_date_becomes_its_distance():
@@ -176,7 +189,12 @@ def test_a_long_text_is_cut_and_a_missing_one_has_no_tokens():
 
 
 def test_a_list_is_the_same_as_json_and_as_people_write_it():
-    spellings = '["Green tea","jam"]', "['green tea', 'jam']", "green tea; jam", "green tea|JAM"
+    spellings = (
+        '["Green tea","jam"]',
+        "['green tea', 'jam']",
+        "green tea; jam",
+        "('green tea' 'JAM')",
+    )
     rows, lengths = tokens_of(*spellings, "[]", '[{"sku":"a","n":2}]', is_text=False)
     assert rows[1:4] == [rows[0]] * 3
     assert (list(map(len, rows[3:])), lengths.tolist()) == ([2, 0, 2], [2, 2, 2, 2, 0, 1])

@@ -34,7 +34,8 @@ def release(tmp_path_factory):
 def test_a_pipeline_goes_on_with_its_models_waiting_events_and_unread_log(kafka, release, tmp_path):
     path = os.pathsep.join(str(release / package) for package in ("pipeline", "generators"))
     old = "env", f"PYTHONPATH={path}", sys.executable, release / "tests/faults/rigged.py"
-    with Pipeline(kafka, tmp_path, 2, 2, **SECTIONS) as pipeline:
+    sections = {name: table for name, table in SECTIONS.items() if name != "features"}
+    with Pipeline(kafka, tmp_path, 2, 2, **sections) as pipeline:
         load, predictions = Load(pipeline, seed=3), pipeline.reader("predictions")
         load.send(30_000)
         worker = pipeline.start(old)

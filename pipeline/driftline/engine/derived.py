@@ -58,6 +58,7 @@ class FeatureStage:
             return PlanInput(cells_of(raw, plan.fresh, self._types), tokens, kept)
         times = rows.times if rows.event_times is None else rows.event_times
         times = np.zeros(plan.fresh, np.int64) if times is None else np.array(times[fresh])
+        extractor.note_sources(columns, plan.fresh)
         derived = extractor.calendar(columns, raw, times)
         if settings.text or settings.lists:
             found, lengths = extractor.tokens(columns)

@@ -17,7 +17,7 @@ from driftline.engine.join.join import Join, JoinRules, Timing
 from driftline.engine.join.matching import END
 from driftline.engine.keys import model_numbers
 from driftline.engine.metadata import NAME, load_metadata
-from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport
+from driftline.engine.metrics import EngineReport, FeatureReport, LearnerReport, LimitReport
 from driftline.engine.models import Model, Models
 from driftline.engine.monitors import run_monitors
 from driftline.engine.payloads import FEATURES
@@ -39,6 +39,7 @@ RunLearners = Callable[[list[LearnerRunner], ModelBatch], None]
 _TOP_RULES = 10
 _ROWS_TO_DRIFT = 4000
 _FEW_SPELLINGS = 4096
+_EVENTS_TO_MISS_A_FIELD = 1000
 
 
 def run_in_turn(runners: list[LearnerRunner], batch: ModelBatch) -> None:
@@ -231,6 +232,17 @@ class Engine:
         learner, _, state = model.trained[name]
         return learner.describe(state, model.schema)
 
+    def limits(self) -> LimitReport:
+        extractor, is_early = (
+            self._features.extractor,
+            self.metadata.events < _EVENTS_TO_MISS_A_FIELD,
+        )
+        return replace(
+            self.metadata.fields.limits,
+            evicted_entities=extractor.evicted,
+            unusable_sources=[] if is_early else extractor.unusable_sources(),
+        )
+
     def report(self) -> EngineReport:
         metadata, fields = self.metadata, self.metadata.fields
         model = self.models.find(metadata.busiest_model)
@@ -251,7 +263,7 @@ class Engine:
             drift_counts=metadata.drift_counts,
             drifts=metadata.drifts,
             join=self._join.report() if self._join else None,
-            limits=replace(fields.limits, evicted_entities=self._features.extractor.evicted),
+            limits=self.limits(),
             entities=self._features.extractor.entities,
             derived=[f.name for f in model.schema.features if f.derived] if model else [],
         )

@@ -63,6 +63,7 @@ class LimitReport(msgspec.Struct):
     dropped_names: list[str] = []
     unlearned_labels: int = 0
     evicted_entities: int = 0
+    unusable_sources: list[str] = []
 
     @classmethod
     def total(cls, parts: Iterable["LimitReport"]) -> "LimitReport":
@@ -84,6 +85,9 @@ class LimitReport(msgspec.Struct):
         if self.evicted_entities:
             text = "Beyond features.max_entities, the least active entities lost their history"
             notes[text] = f"{self.evicted_entities:,}"
+        if self.unusable_sources:
+            text = "Fields in [features] have had no value, or no number where one is needed"
+            notes[text] = ", ".join(map(repr, dict.fromkeys(self.unusable_sources)))
         return notes
 
     def details(self) -> list[str]:

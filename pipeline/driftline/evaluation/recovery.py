@@ -15,7 +15,7 @@ from driftgen import stream
 from driftgen.scenarios import SCENARIOS
 from driftline.config import Config, Events
 from driftline.errors import ConfigError, InputError, suggest
-from driftline.evaluation.backtest.setup import draft_config
+from driftline.evaluation.backtest.draft import draft_config
 from driftline.evaluation.experiments.result import Chart, Result
 from driftline.events.files.reader import guess_label, open_file, with_file_names
 from driftline.events.files.source import TextOptions

@@ -37,6 +37,13 @@ def gather(pieces: Sequence[tuple[Rows, Places]]) -> Rows:
     )
 
 
+def concatenate(parts: list[Rows]) -> Rows:
+    ends = np.cumsum([rows.size for rows in parts])
+    return gather(
+        [(rows, np.arange(end - rows.size, end)) for rows, end in zip(parts, ends, strict=True)]
+    )
+
+
 def _column(parts: list[tuple[Column, Places]], size: int) -> Column:
     numbers = [(column.numbers, at) for column, at in parts if column.numbers is not None]
     texts = [(column.texts, at) for column, at in parts if column.texts is not None]

@@ -5,12 +5,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.events import naming
 from driftline.events.rows import Rows
 from driftline.events.times import NO_TIME, parse_times
 from driftline.events.values import MISSING_WORDS, as_number, as_text, class_name
@@ -32,12 +33,7 @@ _DATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """Dates as people write them. Which part is the day does not matter for leaving them out."""
-_ID_WORDS = {"id", "uuid", "guid", "ref", "reference"}
-_CODE_WORDS = _ID_WORDS | {"code", "zip", "zipcode", "postcode", "mcc", "bin"}
-_ENTITY_WORDS = {"account", "card", "client", "customer", "device", "merchant", "shop", "user"}
-_AMOUNT_WORDS = {"amount", "amt", "price", "total", "value", "cost", "fare", "spend", "revenue"}
-_DAY_WORDS = {"date", "day", "days"}
-_TIME_WORDS = {"time", "timestamp", "ts", "datetime", "at", "epoch", "created", "updated"}
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?")
 _INDEX_NAME = re.compile(r"index|level_0|Unnamed: 0")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _FEWEST_OF_A_CLASS = 5
@@ -52,7 +48,7 @@ class Field:
 
     @cached_property
     def words(self) -> list[str]:
-        return _words(self.name)
+        return naming.words(self.name)
 
     @cached_property
     def values(self) -> list[str]:
@@ -81,7 +77,7 @@ class Field:
 
     @property
     def is_named_as_id(self) -> bool:
-        return self.words[-1] in _ID_WORDS
+        return naming.is_id(self.name)
 
     @property
     def kind(self) -> Literal["numeric", "categorical"] | None:
@@ -96,7 +92,7 @@ class Field:
         digits = {value for value in self.distinct if value.isdecimal()}
         is_padded = any(len(value) > 1 and value[0] == "0" for value in digits)
         is_long = len(set(map(len, digits))) == 1 and any(float(v) != Decimal(v) for v in digits)
-        return self.is_whole and (is_named_as_code(self.name) or is_padded or is_long)
+        return self.is_whole and (naming.is_code(self.name) or is_padded or is_long)
 
     @property
     def _is_mostly_numbers(self) -> bool:
@@ -109,14 +105,14 @@ class Field:
     @property
     def counts_days(self) -> bool:
         """A busy stream's sample may lie within one day, so a date need not rise in it."""
-        if len(self.numbers) < _MIN_VALUES or not is_named_as_time(self.name):
+        if len(self.numbers) < _MIN_VALUES or not naming.is_time(self.name):
             return False
         first, last, steps = self.numbers.min(), self.numbers.max(), np.diff(self.numbers)
         if any(low < first and last < high for low, high in _RECENT_DAYS):
             return bool((steps >= 0).mean() >= 0.9)
         # A day of the month or of the year starts again, and is a useful feature.
         cycle = 366 if {"of", "year"} & set(self.words) else 31
-        is_days = self.is_whole and not _DAY_WORDS.isdisjoint(self.words)
+        is_days = self.is_whole and not naming.DAYS.isdisjoint(self.words)
         return is_days and bool((steps >= 0).all() and last > max(first, cycle))
 
     def is_time_like(self, written: NDArray[np.int64]) -> bool:
@@ -130,7 +126,7 @@ class Field:
         if ((times > _RECENT_MS[0]) & (times < _RECENT_MS[1])).mean() < 0.9:
             return False
         is_near = np.median(np.abs(times - np.median(written))) < _YEAR_MS
-        return bool(is_near or is_named_as_time(self.name) or _rises(times))
+        return bool(is_near or naming.is_time(self.name) or _rises(times))
 
     def is_event_time(self, written: NDArray[np.int64]) -> bool:
         """Whether a time-like field follows the records, as a date of birth does not."""
@@ -141,13 +137,29 @@ class Field:
         follows = np.median(np.abs(lags)) < 3_600_000 or _rises(times)
         return bool(follows and np.median(lags) > -60_000 and len(self.distinct) > 1)
 
-    def orders_the_rows(self) -> bool:
-        """Whether a time-like field rises through a file, though rows may be out of order."""
+    @property
+    def is_clock(self) -> bool:
+        """Whether it holds a time of day, with no date."""
+        return all(map(_CLOCK.fullmatch, self.distinct))
+
+    @cached_property
+    def orderliness(self) -> float:
+        """The share of a time's steps that go its usual way, or nowhere."""
+        steps = np.diff(parse_times(self.values).astype(np.float64))
+        return float(max((steps >= 0).mean(), (steps <= 0).mean())) if steps.any() else 0.0
+
+    def may_order_the_rows(self) -> bool:
+        """Whether a time-like field may be a file's event time, as a date of birth cannot.
+
+        The file may be sorted another way, or a little out of order.
+        """
         times = parse_times(self.values)
-        if not self.is_complete or self.counts_days or (times == NO_TIME).mean() > 0.05:
+        if 2 * len(times) < len(self.cells) or self.counts_days or (times == NO_TIME).mean() > 0.05:
             return False
         medians = [np.median(part) for part in np.array_split(times, min(len(times), 10))]
-        return bool((np.diff(medians) >= 0).all() and medians[-1] > medians[0])
+        rises = (np.diff(medians) >= 0).all() and medians[-1] > medians[0]
+        is_named = naming.is_event_time(self.name) and len(self.distinct) > 1
+        return bool(rises or is_named or self.orderliness > 0.8)
 
     def id_likeness(self) -> str | None:
         """Why the field looks like an id, if it does."""
@@ -166,10 +178,21 @@ class Field:
                 return "long whole numbers that do not repeat"
         return None
 
+    def is_present_by_class(self, label: "Field") -> bool:
+        return _predicts([(cell is None, y) for cell, y in self._pairs(label)])
+
+    def _pairs(self, label: "Field") -> list[tuple[str | None, str | None]]:
+        return [(c, y) for c, y in zip(self.cells, label.classes, strict=True) if y]
+
+    @cached_property
+    def classes(self) -> list[str | None]:
+        names = {value: class_name(value) for value in self.distinct}
+        return [cell and names[cell] for cell in self.cells]
+
     def leak(self, label: "Field") -> str | None:
         """How the field gives the label away, if it does."""
-        pairs = [(c, class_name(y)) for c, y in zip(self.cells, label.cells, strict=True) if y]
-        if _predicts([(cell is None, y) for cell, y in pairs]):
+        pairs = self._pairs(label)
+        if self.is_present_by_class(label):
             return "whether it is present gives the label away"
         if _predicts([(cell == "0", y) for cell, y in pairs]):
             return "whether it is zero gives the label away"
@@ -178,28 +201,6 @@ class Field:
         if self._is_mostly_numbers and _has_wide_gap(pairs, set(label.words) <= set(self.words)):
             return "its size alone gives the label away"
         return None
-
-
-def is_named_as_code(name: str) -> bool:
-    return _words(name)[-1] in _CODE_WORDS
-
-
-@lru_cache(maxsize=4096)
-def is_named_as_amount(name: str) -> bool:
-    words = _words(name)
-    return not _AMOUNT_WORDS.isdisjoint(words) and "of" not in words
-
-
-def is_named_as_entity(name: str) -> bool:
-    return _words(name)[-1] in _ENTITY_WORDS
-
-
-def is_named_as_time(name: str) -> bool:
-    return not (_TIME_WORDS | _DAY_WORDS).isdisjoint(_words(name))
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)] or [""]
 
 
 def fields_of(parts: list[Rows]) -> dict[str, Field]:
@@ -230,12 +231,12 @@ def fields_of(parts: list[Rows]) -> dict[str, Field]:
 def reason_to_leave_out(
     field: Field, written: NDArray[np.int64], label: Field | None
 ) -> str | None:
+    if label is not None and (why := field.leak(label)):
+        return f"leaks the label: {why}. Keep it only if it is known before the label is"
     if field.is_time_like(written):
         return "time-like: it would drift for ever"
     if why := field.id_likeness():
         return f"id-like: {why}"
-    if label is not None and (why := field.leak(label)):
-        return f"leaks the label: {why}. Keep it only if it is known before the label is"
     return None
 
 

@@ -141,7 +141,7 @@ class Rows:
     clocks: NDArray[np.int64] | None = None
     """The clock of its partition or file at each row, which orders the merge with other inputs."""
     event_times: NDArray[np.int64] | None = None
-    """In a backtest whose `times` are row numbers: the times for derived features."""
+    """In a backtest whose `times` serve only its label delay: the times for derived features."""
 
     def take(self, positions: Positions) -> "Rows":
         picked = range(self.size)[positions] if isinstance(positions, slice) else positions.tolist()
@@ -194,6 +194,8 @@ def _builtin(cell: Any) -> Any:
     """numpy's and pandas' scalars as Python's own, and a duration as seconds."""
     if isinstance(cell, np.generic):
         return (as_seconds(cell) if isinstance(cell, np.timedelta64) else cell).item()
+    if isinstance(cell, np.ndarray):
+        return cell.tolist()
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     return None if type(cell).__name__ in _PANDAS_MISSING else cell

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import repeat
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +22,10 @@ _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _LAST_CHARACTERS = frozenset("0123456789Z")
 
 
-def parse_times(cells: Sequence[object] | Column) -> NDArray[np.int64]:
+def parse_times(cells: Sequence[object] | Column, timezone: str = "UTC") -> NDArray[np.int64]:
     """Read epoch seconds, ms, us or ns, or ISO 8601 text. Anything else gives `NO_TIME`.
 
-    Text without a zone is in UTC.
+    Text without an offset is in `timezone`.
 
     >>> parse_times([1700000000, "1700000000000", 1.7e18, "2023-11-14 23:13:20+01:00"]).tolist()
     [1700000000000, 1700000000000, 1700000000000, 1700000000000]
@@ -31,7 +33,8 @@ def parse_times(cells: Sequence[object] | Column) -> NDArray[np.int64]:
     column = cells if isinstance(cells, Column) else Column.of(cells, exact=False)
     ms = np.nan if column.numbers is None else _epoch_ms(column.numbers)
     if (texts := column.texts) is not None:
-        parsed = np.array([*map(_iso_ms, texts.values), np.nan])
+        zone = None if timezone == "UTC" else ZoneInfo(timezone)
+        parsed = np.array([*map(_iso_ms, texts.values, repeat(zone)), np.nan])
         others = np.flatnonzero(np.isnan(parsed[:-1]))
         parsed[others] = _epoch_ms(np.array([as_number(texts.values[i]) for i in others], float))
         ms = np.where(texts.codes >= 0, parsed[texts.codes], ms)
@@ -44,9 +47,9 @@ def _epoch_ms(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     return ms
 
 
-def _iso_ms(text: str) -> float:
+def _iso_ms(text: str, zone: ZoneInfo | None) -> float:
     if text[4:5] != "-" or text[-1] not in _LAST_CHARACTERS:
-        text = text.strip().removesuffix(" UTC").partition("[")[0]
+        text = text.strip().replace(" UTC", "Z" * (":" in text)).partition("[")[0]
         if len(text) != len("YYYYMMDD") and text[:9].isdigit():
             return math.nan  # an epoch number, of which fromisoformat would read some as dates
         text = text.replace("/", "-", 2) if text[4:5] == "/" else text
@@ -54,4 +57,6 @@ def _iso_ms(text: str) -> float:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return math.nan
+    if zone and not moment.tzinfo:
+        moment = moment.replace(tzinfo=zone)
     return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1000

@@ -42,9 +42,9 @@ def _offset_ms(timezone: str, quarter: int) -> int:
     return int(offset.total_seconds() * 1000) if offset else 0
 
 
-def days_since(column: Column, times: I64) -> F64:
+def days_since(column: Column, times: I64, timezone: str) -> F64:
     """Negative for a date that lies ahead of its event."""
-    dates = parse_times(column)
+    dates = parse_times(column, timezone)
     return np.where(dates == NO_TIME, np.nan, (times - dates) / _DAY_MS)
 
 

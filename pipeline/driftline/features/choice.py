@@ -1,17 +1,15 @@
 """Chooses fields and derived features from a sample, for `init` and `backtest`."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from driftline.config import MOST_NAMES, Features
-from driftline.events.profile import (
-    Field,
-    is_named_as_amount,
-    is_named_as_entity,
-    reason_to_leave_out,
-)
+from driftline.events import naming
+from driftline.events.profile import Field, reason_to_leave_out
 from driftline.events.rows import Column, Rows
 from driftline.events.times import NO_TIME, parse_times
 from driftline.events.values import as_text
@@ -24,6 +22,9 @@ from driftline.kernels.arrays import F64, I64
 _MOST_ENTITIES = 6
 _FEW_VALUES, _SOME_VALUES, _MANY_VALUES, _TOO_MANY_CATEGORIES = 3, 20, 100, 1000
 _HOUR_MS = 3_600_000
+LONG_NUMBER = 1e6
+"""A measurement of this size is either round, or never the same twice."""
+_TWO_WORDS = re.compile(r"[^\W\d_]\S*\s+\S|\S\s+[^\W\d_]")
 
 
 @dataclass
@@ -59,9 +60,14 @@ def raw_choice(fields: list[Field], written: I64, label: Field | None) -> Choice
 
 
 def choose(
-    fields: list[Field], parts: list[Rows], times: I64 | None, written: I64, label: Field | None
+    fields: list[Field],
+    parts: list[Rows],
+    unused: Collection[str],
+    times: I64 | None,
+    written: I64,
+    label: Field | None,
 ) -> Choice:
-    """`fields` are profiles of some or all of the rows of `parts`.
+    """`fields` are profiles of some or all of the rows of `parts`, but for the `unused` columns.
 
     `times` are those rows' event times if a field has them, and `written` their timestamps.
     """
@@ -80,13 +86,18 @@ def choose(
         if field.name in tallies and _is_entity(field, tallies[field.name], text, times is not None)
     ]
     entities = _best_entities({name: tallies[name] for name in wanted}, text)
-    for name in entities:
-        if name in left_out or tallies[name].distinct > _TOO_MANY_CATEGORIES:
-            left_out[name] = "an id that repeats: its history is used instead"
+    for field in (field for field in plain if field.name in wanted):
+        is_large = field.name in left_out or tallies[field.name].distinct > _TOO_MANY_CATEGORIES
+        if field.name in entities and (is_large or field.kind == "numeric"):
+            left_out[field.name] = "an id that repeats: its history is used instead"
+        elif is_large:
+            left_out[field.name] = "an id that adds little to those whose history is used"
+    for field in (f for f in timed if times is not None and _is_later_outcome(f, times)):
+        left_out[field.name] = "a later time, which by its name is known only after the event"
     left_out |= dict.fromkeys(dates, "a date: its distance from the event time is used instead")
     left_out |= dict.fromkeys(text, "text: its words are used instead")
     left_out |= dict.fromkeys(lists, "a list: its items are used instead")
-    unfit = {*left_out, *entities, *(field.name for field in fields if field.is_code)}
+    unfit = {*unused, *left_out, *entities, *(field.name for field in fields if field.is_code)}
     features = Features(
         calendar=times is not None,
         dates=dates,
@@ -99,16 +110,25 @@ def choose(
 
 
 def _is_other_date(field: Field, times: I64) -> bool:
-    """Not a copy of the event time, such as when the record was stored."""
+    """Not a copy of the event time, such as when the record was stored, and not an outcome."""
     dates = parse_times(field.cells)
-    known = dates != NO_TIME
-    if field.counts_days or known.sum() < 0.9 * len(field.values):
+    known = (dates != NO_TIME) & (times != NO_TIME)
+    if (
+        field.counts_days
+        or _is_later_outcome(field, times)
+        or known.sum() < 0.5 * len(field.values)
+    ):
         return False
     return bool(np.quantile(np.abs(dates - times)[known], 0.9) > _HOUR_MS)
 
 
+def _is_later_outcome(field: Field, times: I64) -> bool:
+    is_later = (parse_times(field.cells) > times) & (times != NO_TIME)
+    return naming.is_outcome(field.name) and is_later.sum() > 0.05 * len(field.values)
+
+
 def _is_list(field: Field) -> bool:
-    if sum(value.startswith("[") for value in field.values) >= 0.9 * len(field.values):
+    if sum(value.startswith(("[", "('")) for value in field.values) >= 0.9 * len(field.values):
         return True
     joined = sum(any(mark in value for mark in ",;|") for value in field.values)
     if joined < 0.3 * len(field.values) or len(field.distinct) < 20:
@@ -124,13 +144,22 @@ def _is_text(field: Field) -> bool:
         return False
     # Chinese, Japanese and Thai are written without spaces.
     wordy = sum(
-        " " in text.strip() or (len(text) > 5 and text[0] >= "\u0e00") for text in field.texts
+        bool(_TWO_WORDS.search(text)) or (len(text) > 5 and text[0] >= "\u0e00")
+        for text in field.texts
     )
     return wordy > len(field.distinct) / 2
 
 
 def _may_be_entity(field: Field) -> bool:
-    return bool(field.texts or field.is_code or is_named_as_entity(field.name))
+    return not field.is_clock and bool(field.texts or field.is_code or _is_numeric_id(field))
+
+
+def _is_numeric_id(field: Field) -> bool:
+    """By its name, or since its numbers are long and not round."""
+    if not field.is_whole or naming.is_amount(field.name):
+        return False
+    is_long = np.median(field.numbers) >= LONG_NUMBER and (field.numbers % 10 != 0).mean() > 0.6
+    return bool(naming.is_entity(field.name) or is_long)
 
 
 def _is_entity(field: Field, tally: _Tally, text: list[str], has_time: bool) -> bool:
@@ -139,9 +168,11 @@ def _is_entity(field: Field, tally: _Tally, text: list[str], has_time: bool) -> 
         return tally.distinct < tally.values / 2
     if len(field.numbers) and not field.is_whole:
         return False
-    is_id = field.is_named_as_id or is_named_as_entity(field.name)
+    is_id = field.is_named_as_id or naming.is_entity(field.name)
     if field.kind != "categorical":
-        return tally.distinct > _MANY_VALUES and (is_id or len(field.texts) > _MANY_VALUES)
+        return tally.distinct > _MANY_VALUES and (
+            _is_numeric_id(field) or len(field.texts) > _MANY_VALUES
+        )
     return tally.distinct >= (_FEW_VALUES if has_time or is_id else _MANY_VALUES)
 
 
@@ -151,16 +182,16 @@ def _best_entities(tallies: dict[str, _Tally], text: list[str]) -> list[str]:
         return []
     chosen: list[str] = []
     for name in sorted(tallies, key=lambda name: (name in text, -tallies[name].distinct)):
-        if len(chosen) < _MOST_ENTITIES and not any(
-            _are_one(tallies[name], tallies[c]) for c in chosen
-        ):
+        own, others = tallies[name], [tallies[other] for other in chosen]
+        # A shop's id tells its name. It also tells its kind, but that has far fewer values.
+        told = [other for other in others if _tells(other, own)]
+        if not any(name in text or _tells(own, other) for other in told):
             chosen.append(name)
-    return chosen
+    return chosen[:_MOST_ENTITIES]
 
 
-def _are_one(one: _Tally, other: _Tally) -> bool:
-    """As a shop's id and its name are."""
-    return len(np.unique(one.keys + other.keys)) <= 1.1 * min(one.distinct, other.distinct)
+def _tells(one: _Tally, other: _Tally) -> bool:
+    return len(np.unique(one.keys + other.keys)) <= 1.1 * one.distinct
 
 
 def _repeating(fields: list[Field], parts: list[Rows]) -> dict[str, _Tally]:
@@ -173,7 +204,7 @@ def _repeating(fields: list[Field], parts: list[Rows]) -> dict[str, _Tally]:
     }
     if not keys:
         return {}
-    records = sum(keys.values()) + np.concatenate(list(map(_number_digests, parts)))
+    records = np.concatenate(list(map(_record_digests, parts)))
     tallies = {}
     for name, own in keys.items():
         present = own != NO_KEY
@@ -182,11 +213,15 @@ def _repeating(fields: list[Field], parts: list[Rows]) -> dict[str, _Tally]:
     return tallies
 
 
-def _number_digests(rows: Rows) -> I64:
-    numbers = (column.numbers for column in rows.columns.values() if column.numbers is not None)
-    return sum(
-        (np.nan_to_num(own).view(np.int64) for own in numbers), np.zeros(rows.size, np.int64)
-    )
+def _record_digests(rows: Rows) -> I64:
+    digests = np.zeros(rows.size, np.int64)
+    for name, column in rows.columns.items():
+        digests *= 31
+        if column.texts:
+            digests += id_keys(Column(texts=column.texts), name, rows.size)
+        if column.numbers is not None:
+            digests += np.nan_to_num(column.numbers).view(np.int64)
+    return digests
 
 
 def _amounts(parts: list[Rows], unfit: set[str]) -> list[str]:
@@ -198,7 +233,7 @@ def _amounts(parts: list[Rows], unfit: set[str]) -> list[str]:
         if len(np.unique(numbers)) > 20 and (median := np.median(numbers)) > 0:
             skews[name] = numbers.mean() / median * (numbers % 1 != 0).any()
     ranked = sorted(skews, key=lambda name: -skews[name])
-    named = [name for name in ranked if is_named_as_amount(name)][:MOST_AMOUNTS]
+    named = [name for name in ranked if naming.is_amount(name)][:MOST_AMOUNTS]
     return named or [name for name in ranked[:1] if skews[name] > 1.1]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from driftline.config import AGGREGATES, Features, Window
-from driftline.events.profile import is_named_as_amount
+from driftline.events import naming
 from driftline.events.rows import Coded, Column
 from driftline.events.values import LARGEST_NUMBER, LONGEST_TEXT, MISSING_WORDS, measure
 from driftline.features import entities
@@ -37,6 +37,9 @@ _MODEL_FEATURES = {
 class FeatureMetadata(msgspec.Struct):
     tables: dict[str, StoredState] = {}
     amounts: list[str] = []
+    with_values: set[str] = set()
+    with_numbers: set[str] = set()
+    """The sources that have had one."""
     names: dict[str, dict[str, int]] = {}
     """The codes of labels under "", and of a window's last texts under its name."""
 
@@ -88,6 +91,24 @@ class Extractor:
                 self._metadata.tables[name] = pack(table)
                 yield from ((f"{_PREFIX}{name}/{n}", part) for n, part in table.changes())
 
+    def note_sources(self, columns: Mapping[str, Column], size: int) -> None:
+        for name in set(self.unusable_sources()) & columns.keys():
+            if np.isfinite(_numbers(columns[name], size)).any():
+                self._metadata.with_numbers.add(name)
+            if id_keys(columns[name], name, size).any():
+                self._metadata.with_values.add(name)
+
+    def unusable_sources(self) -> list[str]:
+        """Those that have had no value, or no number where one is needed."""
+        settings, metadata = self.settings, self._metadata
+        numeric = [w.of for w in settings.windows if w.aggregate in ("sum", "mean", "min", "max")]
+        numeric += settings.amounts or []
+        return [
+            name
+            for name in settings.sources
+            if name not in (metadata.with_numbers if name in numeric else metadata.with_values)
+        ]
+
     def calendar(
         self, columns: Mapping[str, Column], raw: dict[str, Column], times: I64
     ) -> dict[str, Column]:
@@ -100,7 +121,8 @@ class Extractor:
                 if parts := split_dates(column):
                     dates[name], raw[name] = parts
         return derived | {
-            f"days_since({n})": Column(days_since(c, times)) for n, c in dates.items()
+            f"days_since({n})": Column(days_since(c, times, self.settings.timezone))
+            for n, c in dates.items()
         }
 
     def tokens(self, columns: Mapping[str, Column]) -> tuple[Tokens | None, dict[str, Column]]:
@@ -157,7 +179,7 @@ class Extractor:
         """Unless the config names them, the first fields to come that are named as amounts."""
         chosen = self._metadata.amounts
         if self.settings.amounts is None and len(chosen) < MOST_AMOUNTS:
-            new = [name for name in columns if name not in chosen and is_named_as_amount(name)]
+            new = [name for name in columns if name not in chosen and naming.is_amount(name)]
             present = {name: np.isfinite(_numbers(columns[name], size)) for name in new}
             firsts = sorted((rows.argmax(), name) for name, rows in present.items() if rows.any())
             chosen = self._metadata.amounts = [*chosen, *(n for _, n in firsts)][:MOST_AMOUNTS]

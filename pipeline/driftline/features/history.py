@@ -51,7 +51,7 @@ _CLOCK, _PREVIOUS, _LONGEST_GAP, _STEPS, _FAST_SPANS, _CLASSES, _FIRST, _SECOND 
 )
 _EVENTS_PER_SPAN = 200
 """A span under an hour is used from when the model first has so many events within it."""
-_LEAST_LEAP_MS, _LEAP_GAPS = 86_400_000, 4
+_LEAST_LEAP_MS, _LEAP_GAPS = 10 * 86_400_000, 4
 _OWNER_BITS = 2**24 - 1
 """An entity keeps so much of its model's number, by which one key's history can be told apart."""
 _GRACE_MS = 600_000

@@ -19,7 +19,7 @@ MOST_TOKENS = 512
 """In one event. Its text and list fields share them equally."""
 _STEM_BYTES = 5
 _SEPARATOR = 0
-_ITEM_SEPARATORS = re.compile(r"[,;|]")
+_ITEM_SEPARATORS = re.compile(r"[,;|]|'\s+'")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"
 _NON_ASCII_WORD = re.compile(
     rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])[^\W_]|[\u0300-\u036f\u0900-\u0dff])+"
@@ -52,7 +52,7 @@ def list_items(text: str) -> list[Any]:
     if text.startswith("["):
         with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
             return msgspec.json.decode(text, type=list[Any])
-    items = (item.strip(" []{}'\"") for item in _ITEM_SEPARATORS.split(text))
+    items = (item.strip(" ()[]{}'\"") for item in _ITEM_SEPARATORS.split(text))
     return list(filter(None, items))
 
 

@@ -24,7 +24,7 @@ class TopicDecoder:
 
     def __init__(self, config: Config, source: Events | Labels) -> None:
         self._topic = source.topic
-        self._decoder = RecordDecoder(source, config.registry)
+        self._decoder = RecordDecoder(source, config.registry, config.features.timezone)
         self._reader = TopicReader(config.kafka, source.topic)
         self._depth = LABELS_WINDOW if isinstance(source, Labels) else WINDOW
         self._runs = Counter[int | None]()

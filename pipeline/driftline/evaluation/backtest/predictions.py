@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from driftline.config import Config
 from driftline.evaluation.backtest.run import Step
 from driftline.events.values import as_number, as_text
+from driftline.kernels.arrays import I64
 
 _FORMULA = re.compile(r"\s*[-=+@]+\s*[^-=+@\s]")
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
@@ -29,8 +30,9 @@ def spreadsheet_cell(value: Any) -> str:
 
 
 class PredictionsFile:
-    def __init__(self, file: TextIO, config: Config) -> None:
-        self._file = file
+    def __init__(self, file: TextIO, config: Config, indexes: I64 | None) -> None:
+        """`indexes` has each event's number in its file, if that had to be sorted."""
+        self._file, self._indexes = file, indexes
         self._learners = [spec.name for spec in config.learners]
         self._ids = config.events.id is not None
         self._labels = config.events.label is not None
@@ -42,7 +44,9 @@ class PredictionsFile:
             return
         positions = np.concatenate([answer.positions for answer in step.answers])
         order = np.argsort(positions, kind="stable")
-        columns = [list(map(str, range(step.first, step.first + step.events)))]
+        numbers = np.arange(step.first, step.first + step.events)
+        numbers = numbers if self._indexes is None else self._indexes[numbers]
+        columns = [list(map(str, numbers.tolist()))]
         if self._ids:
             assert step.rows.ids is not None
             columns.append([spreadsheet_cell(step.rows.ids[i]) for i in positions[order].tolist()])

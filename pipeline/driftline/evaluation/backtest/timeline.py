@@ -7,13 +7,23 @@ import numpy as np
 
 from driftline.errors import InputError
 from driftline.events.clock import LOOKAHEAD, stream_clocks
-from driftline.events.merging import gather
+from driftline.events.merging import concatenate, gather
+from driftline.events.ordering import times_of
 from driftline.events.rows import Rows
 from driftline.events.times import NO_TIME
-from driftline.kernels.arrays import I64
 
 SORTED_LABELS = 1_000_000
 """A labels file up to this long may be in any order."""
+
+
+def with_clocks_as_times(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """For a delay by a duration: a row that is dated too early must not get its label at once."""
+    start = None
+    for rows in batches:
+        assert rows.clocks is not None
+        start = int(np.median(times_of(rows)[:3])) if start is None else start
+        rows.event_times, rows.times = rows.times, np.maximum(rows.clocks, start)
+        yield rows
 
 
 def with_row_numbers(batches: Iterable[Rows], have_times: bool) -> Iterator[Rows]:
@@ -53,7 +63,7 @@ def with_clocks(batches: Iterable[Rows]) -> Iterator[Rows]:
         queue += [rows] if rows else []
         while queue and (rows is None or sum(later.size for later in queue[1:]) >= LOOKAHEAD):
             first = queue.pop(0)
-            times = np.concatenate([_times(first), *(_times(r)[:LOOKAHEAD] for r in queue)])
+            times = np.concatenate([times_of(first), *(times_of(r)[:LOOKAHEAD] for r in queue)])
             first.clocks = stream_clocks(times, clock, more_to_come=False)[: first.size]
             clock = int(first.clocks[-1])
             yield first
@@ -65,17 +75,17 @@ def in_time_order(labels: Iterator[Rows], name: str) -> Iterator[Rows]:
         head.append(rows)
     if not head:
         return
-    whole = _concatenate(head)
-    order = np.argsort(_times(whole), kind="stable")
+    whole = concatenate(head)
+    order = np.argsort(times_of(whole), kind="stable")
     ordered = map(whole.take, np.array_split(order, len(head)))
     clock = NO_TIME
     for rows in chain(ordered, labels):
-        if _times(rows)[0] < clock or (np.diff(_times(rows)) < 0).any():
+        if times_of(rows)[0] < clock or (np.diff(times_of(rows)) < 0).any():
             raise InputError(
                 f"{name} has over {SORTED_LABELS:,} labels, and they are not in time order. "
                 "Sort the file by time."
             )
-        clock, rows.clocks = _times(rows)[-1], rows.times
+        clock, rows.clocks = times_of(rows)[-1], rows.times
         yield rows
 
 
@@ -85,26 +95,14 @@ def merge_labels(events: Iterable[Rows], labels: Iterator[Rows]) -> Iterator[Row
     for rows in events:
         assert rows.clocks is not None
         clocks, clock, due = rows.clocks, rows.clocks[-1], []
-        while ahead is not None and (count := int(np.searchsorted(_times(ahead), clock))):
+        while ahead is not None and (count := int(np.searchsorted(times_of(ahead), clock))):
             due.append(ahead.take(slice(count)))
             ahead = ahead.take(slice(count, None)) if count < ahead.size else next(labels, None)
         if due:
-            arrived = _concatenate(due)
-            order = np.argsort(np.concatenate([clocks, _times(arrived)]), kind="stable")
+            arrived = concatenate(due)
+            order = np.argsort(np.concatenate([clocks, times_of(arrived)]), kind="stable")
             places = np.argsort(order)
             rows = gather([(rows, places[: rows.size]), (arrived, places[rows.size :])])
         yield rows
     if ahead is not None:
         yield from chain([ahead], labels)
-
-
-def _concatenate(parts: list[Rows]) -> Rows:
-    ends = np.cumsum([rows.size for rows in parts])
-    return gather(
-        [(rows, np.arange(end - rows.size, end)) for rows, end in zip(parts, ends, strict=True)]
-    )
-
-
-def _times(rows: Rows) -> I64:
-    assert rows.times is not None
-    return rows.times

@@ -29,6 +29,8 @@ class DataFile(ABC):
         """A note for each assumption about the file that the user should check."""
         self.skipped: Counter[str] = Counter()
         """How many lines were no event, by reason."""
+        self.timezone = "UTC"
+        """Of times that have no offset."""
         self.unwanted: set[str] = set()
         """Features that a format may leave out of the rows still to come, to save time."""
 

@@ -134,7 +134,7 @@ class ColumnarFile(DataFile):
 
     def _times(self, name: str, array: pa.Array) -> NDArray[np.int64]:
         column = self.fields[name].column(array, exact=False)
-        times = parse_times(column)
+        times = parse_times(column, self.timezone)
         if (texts := column.texts) is not None:
             unreadable = texts.codes[(times == NO_TIME) & (texts.codes >= 0)]
             if len(unreadable):

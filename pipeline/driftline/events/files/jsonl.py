@@ -42,7 +42,7 @@ class JsonLinesFile(DataFile):
         return map(_lines, chain([self._start], iter(self._file.chunk, "")))
 
     def rows(self, source: Events | Labels) -> Iterator[Rows]:
-        decoder = RecordDecoder(source, {})
+        decoder = RecordDecoder(source, {}, self.timezone)
         reasons: dict[str, str] = {}
         before = 0
         for records in self.records():

@@ -69,7 +69,10 @@ class _Batch:
 
 
 class RecordDecoder:
-    def __init__(self, source: Events | Labels, registry: ClientSettings) -> None:
+    def __init__(
+        self, source: Events | Labels, registry: ClientSettings, timezone: str = "UTC"
+    ) -> None:
+        self._timezone = timezone
         self.needs_keys = RECORD_KEY in (source.id, source.key)
         self.needs_headers = source.format != "json"
         self.warnings = InputWarnings(source)
@@ -218,7 +221,8 @@ class RecordDecoder:
             rows.ids = _storable(cells.get(source.id, absent))
         if source.key is not None:
             rows.keys = _model_keys(cells.get(source.key, absent))
-        rows.times = _event_times(cells.get(source.time) if source.time else None, timestamps)
+        stated = cells.get(source.time) if source.time else None
+        rows.times = _event_times(stated, timestamps, self._timezone)
         return rows
 
 
@@ -267,12 +271,14 @@ def _model_keys(cells: list[Any]) -> Coded:
     return Coded.of(cells)
 
 
-def _event_times(cells: list[Any] | None, timestamps: NDArray[np.int64]) -> NDArray[np.int64]:
+def _event_times(
+    cells: list[Any] | None, timestamps: NDArray[np.int64], timezone: str
+) -> NDArray[np.int64]:
     """Stated times where plausible: a single one far ahead would expire every waiting event."""
     now = time.time_ns() // 1_000_000
     written = np.where(timestamps > now + CLOCK_SKEW_MS, now, np.maximum(timestamps, 0))
     if cells is None:
         return written
-    stated = parse_times(cells)
+    stated = parse_times(cells, timezone)
     latest = np.where(written < _EARLIEST_TIMESTAMP, now, written) + CLOCK_SKEW_MS
     return np.where((stated >= 0) & (stated <= latest), stated, written)

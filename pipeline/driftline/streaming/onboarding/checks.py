@@ -181,7 +181,8 @@ def _check_features(
             "FAIL", "features", "No field is left. Widen events.include or events.exclude."
         )
         return
-    yield Finding("ok", "features", f"{len(features):,} fields are features.")
+    used = "features, or give derived ones" if sources else "features"
+    yield Finding("ok", "features", f"{len(features):,} fields are {used}.")
     warnings = [
         f"{setting}: no record has {pattern!r}. {suggest(pattern, fields)}"
         for setting, pattern in unmatched(config, fields)

@@ -3,14 +3,13 @@
 import glob
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 from driftline.config import RECORD_KEY, Features, Label
 from driftline.errors import ConfigError, InputError
 from driftline.events.fields import Selection
 from driftline.events.profile import Field
-from driftline.events.rows import Column, Rows
 from driftline.events.schema import MAX_CLASSES
 from driftline.events.times import parse_times
 from driftline.features.choice import choose, raw_choice
@@ -124,10 +123,10 @@ class _Draft:
         fields = [field for field in fields if field not in late_label]
         time = self._events.time()
         times = parse_times(time.cells) if time else None
-        parts = [replace(rows, columns=_only(rows, fields)) for rows in events.sample.parts]
+        unused = events.fields.keys() - {field.name for field in fields}
         choice = raw_choice(fields, events.written, label)
         if self._label or self._labels:
-            choice = choose(fields, parts, times, events.written, label)
+            choice = choose(fields, events.sample.parts, unused, times, events.written, label)
         reasons = {f.name: "leaks the label: it has the name of the late label" for f in late_label}
         left_out = [
             f"    {toml(glob.escape(name).replace('${', '[$]{'))},  {comment(reason)}"
@@ -179,10 +178,6 @@ class _Draft:
             return
         yield from ("", "[decision]", setting("positive", positive, "the class to find"))
         yield comment(setting("threshold", 0.5, "predict it from this probability up"))
-
-
-def _only(rows: Rows, fields: list[Field]) -> dict[str, Column]:
-    return {field.name: rows.columns[field.name] for field in fields if field.name in rows.columns}
 
 
 def _features_section(features: Features) -> Iterator[str]:

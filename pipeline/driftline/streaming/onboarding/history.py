@@ -26,7 +26,7 @@ class _Times:
         self._reader = TopicReader(config.kafka, source.topic)
         own = config.labels if isinstance(source, Labels) else replace(config.events, include=[])
         assert own is not None
-        self._decoder = RecordDecoder(own, config.registry)
+        self._decoder = RecordDecoder(own, config.registry, config.features.timezone)
         self.spans = {number: span for number, span in self._reader.spans().items() if span}
 
     def at(self, spans: Spans, quantile: float = 0.5) -> dict[int, float]:

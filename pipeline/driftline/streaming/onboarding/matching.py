@@ -21,7 +21,7 @@ _GOOD_RATE = 0.9
 def check_match_rate(config: Config, source: Labels) -> Iterator[Finding]:
     """A label's event can be weeks older than it, so the ends of the topics would share nothing."""
     records = TopicReader(config.kafka, source.topic).latest(_LABELS)
-    sample = Sample.of(records, RecordDecoder(source, config.registry))
+    sample = Sample.of(records, RecordDecoder(source, config.registry, config.features.timezone))
     if not sample.size:
         yield from check_history(config, source, [])
         return
@@ -30,7 +30,9 @@ def check_match_rate(config: Config, source: Labels) -> Iterator[Finding]:
     spans = reader.spans()
     if sum(map(len, spans.values())) > _MOST_EVENTS:
         spans = reader.spans(min(r.timestamp()[1] for r in records) - source.deadline_ms)
-    decoder = RecordDecoder(replace(config.events, include=[]), config.registry)
+    decoder = RecordDecoder(
+        replace(config.events, include=[]), config.registry, config.features.timezone
+    )
     events: dict[str, tuple[int, str]] = {}
     read, example = 0, None
     for batch in reader.read(spans):

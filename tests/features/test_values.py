@@ -80,7 +80,7 @@ def test_an_entity_has_decayed_counts_rates_a_gap_and_a_usual_amount():
 def test_a_fast_stream_gains_short_spans_and_a_slow_one_does_not():
     slow, fast = (derived(payments(900, mean_gap=gap), entities=["card"]) for gap in (60_000, 20))
     assert not {"count(card, 10s)", "count(card, 5m)"} & set(slow)
-    assert {"count(card, 10s)", "count(card, 5m)", "label_rate(card, 10s)"} <= set(fast)
+    assert {"count(card, 10s)", "count(card, 5m)", "label_rate(card, 5m)"} <= set(fast)
 
 
 def test_a_count_goes_on_past_what_float32_can_add_one_to():

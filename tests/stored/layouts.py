@@ -10,6 +10,7 @@ from driftline.engine.join.matching import MatchHistory
 from driftline.engine.join.waiting import SegmentEvents, SegmentStatuses
 from driftline.engine.models import LearnerProgress, Monitors
 from driftline.events.encoding import Encoder
+from driftline.features.table import KeyedTable, TableSegment
 from driftline.kernels.state import NestedField
 from driftline.learners.registry import learner_types
 from driftline.storage.states import layouts
@@ -22,7 +23,10 @@ def roots():
     """Every state that is stored whole, by name."""
     types = {type(kind().state): name for name, kind in sorted(learner_types().items())[::-1]}
     others = Encoder, Classes, Monitors, LearnerProgress, JoinCounters, Feed, MatchHistory
-    types |= {kind: kind.__name__ for kind in (*others, SegmentStatuses, SegmentEvents)}
+    types |= {
+        kind: kind.__name__
+        for kind in (*others, SegmentStatuses, SegmentEvents, KeyedTable, TableSegment)
+    }
     return {name: kind for kind, name in types.items()}
 
 

@@ -1,7 +1,8 @@
 """Write a sample of what this version stores: `python -m tests.stored.samples`.
 
-It is one zip file: each learner saved from Python, a slot's records in the state topic, and a log
-record that the slot has yet to take. `expected.json` has what they predict once opened.
+It is one zip file: each learner and a model with history saved from Python, a slot's records in the
+state topic, and a log record that the slot has yet to take. `expected.json` has what they
+predict once opened.
 """
 
 import json
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.learners.registry import learner_types
+from driftline.model import Model
 from driftline.storage.envelope import FORMAT_VERSION
 from driftline.streaming import log
 from driftline.streaming.accounting import RecordCounts
@@ -28,6 +30,20 @@ CONFIG = config(
     events={"key": "key"},
     worker={"partitions": 1},
 )
+WINDOW = {"name": "spend", "by": "country", "aggregate": "distinct", "of": "amount", "over": "1s"}
+FEATURES = {"calendar": True, "entities": ["country"], "lists": ["items"], "windows": [WINDOW]}
+
+
+def timed_examples(start, stop):
+    rows, labels = examples(start, stop)
+    return [row | {"time": i, "items": ["a", i % 4]} for i, row in enumerate(rows, start)], labels
+
+
+def resume_model(path):
+    """What a model with history derives once loaded, after the labels of its waiting events."""
+    model = Model.load(path)
+    model.learn_many(*timed_examples(300, 310))
+    return model.transform_many(timed_examples(310, 313)[0])
 
 
 def examples(start, stop):
@@ -107,6 +123,13 @@ def write(path):
                 learner.save(Path(folder, name))
                 sample.write(Path(folder, name), f"models/{name}")
             expected[name] = learner.predict_learn_many(*examples(300, 340))
+        model = Model({"events": {"time": "time"}, "features": FEATURES})
+        model.learn_many(*timed_examples(0, 300))
+        model.predict_many(timed_examples(300, 310)[0])
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(Path(folder, "model"))
+            sample.write(Path(folder, "model"), "model")
+            expected["model"] = resume_model(Path(folder, "model"))
         sample.writestr("expected.json", json.dumps(expected))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from driftline.learners.registry import learner_types
 from driftline.storage.envelope import FORMAT_VERSION
-from tests.stored.samples import FOLDER, examples, resume
+from tests.stored.samples import FOLDER, examples, resume, resume_model
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -27,6 +27,16 @@ def test_a_stored_slot_goes_on_where_it_stopped(sample):
     predicted, *counts = resume(members(sample, "state/"), sample.read("log"))
     assert predicted[:2] == expected[0][:2]  # each key's first, before it has learned more
     assert counts == expected[1:] == [620, 590, 30]
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_a_saved_history_gives_the_features_that_it_did(version, tmp_path):
+    with zipfile.ZipFile(FOLDER / f"format-{version}.zip") as sample:
+        expected = json.loads(sample.read("expected.json"))["model"]
+        found = resume_model(sample.extract("model", tmp_path))
+    assert min(expected["count(country, 3d)"]) > 100
+    for name, values in expected.items():
+        assert found[name] == pytest.approx(values), name
 
 
 @pytest.mark.parametrize("name", learner_types())

@@ -10,18 +10,19 @@ from driftline.kernels.arrays import F32, F64
 from driftline.kernels.compiler import inlined, kernel
 
 SPAN_NAMES = ("10s", "5m", "3h", "3d", "30d", "1y")
-"""After its span, an event's weight has fallen to 1/e. The last is for labels alone."""
+"""After its span, a weight has fallen to 1/e. Counts lack the last, and rates the first."""
 _SPANS_MS = (1e4, 3e5, 1.08e7, 2.592e8, 2.592e9, 3.1536e10)
-HOURS, MONTH, YEAR = 2, 4, 5
+_MINUTES, HOURS, MONTH, YEAR = 1, 2, 4, 5
 MOST_AMOUNTS = 2
 
 # A row's 64-bit words, and then its 32-bit numbers.
 _LAST_EVENT, _LAST_LABEL = 2, 3
-OWNER, COUNTS, _LABELS, _OUTCOMES, AMOUNTS, _USUAL_LABEL, _LEAD = 8, 9, 14, 20, 26, 30, 31
-ENTITY_WORDS = 16
+OWNER, COUNTS, _LABELS, _OUTCOMES, AMOUNTS, _USUAL_LABEL, _LEAD = 8, 9, 13, 18, 24, 28, 29
+"""Counters are found by adding their span's number."""
+ENTITY_WORDS = 15
 
 # An entity's features.
-COUNT_FEATURES, RATE_FEATURES, GAP_FEATURE, USUAL_FEATURE, AMOUNT_FEATURES = 0, 5, 11, 12, 13
+COUNT_FEATURES, RATE_FEATURES, GAP_FEATURE, USUAL_FEATURE, AMOUNT_FEATURES = 0, 4, 10, 11, 12
 ENTITY_FEATURES = AMOUNT_FEATURES + MOST_AMOUNTS
 
 _PRIOR_LABELS = 3.0
@@ -35,7 +36,8 @@ _DROPPED_BITS = 2**29 - 1
 
 def feature_names(entity: str, amounts: list[str]) -> dict[int, str]:
     names = {COUNT_FEATURES + s: f"count({entity}, {SPAN_NAMES[s]})" for s in range(YEAR)}
-    names |= {RATE_FEATURES + s: f"label_rate({entity}, {n})" for s, n in enumerate(SPAN_NAMES)}
+    spans = range(_MINUTES, YEAR + 1)
+    names |= {RATE_FEATURES + s: f"label_rate({entity}, {SPAN_NAMES[s]})" for s in spans}
     names |= {GAP_FEATURE: f"seconds_since({entity})", USUAL_FEATURE: f"usual_label({entity})"}
     return names | {AMOUNT_FEATURES + a: f"{n} / usual({entity})" for a, n in enumerate(amounts)}
 
@@ -64,7 +66,7 @@ def read_labels(
     table: KeyedTable, row: int, time: int, first_span: int, prior: float, out: F64
 ) -> None:
     own, elapsed = table.singles[row], time - table.words[row, _LAST_LABEL]
-    for span in range(first_span, YEAR + 1):
+    for span in range(max(first_span, _MINUTES), YEAR + 1):
         decay = _decay(elapsed, span)
         labels, outcomes = own[_LABELS + span] * decay, own[_OUTCOMES + span] * decay
         if labels >= _LEAST_LABELS:
@@ -106,7 +108,7 @@ def count_label(
     table: KeyedTable, row: int, time: int, first_span: int, outcome: float, code: int, noise: int
 ) -> None:
     own, elapsed = table.singles[row], time - table.words[row, _LAST_LABEL]
-    for span in range(first_span, YEAR + 1):
+    for span in range(max(first_span, _MINUTES), YEAR + 1):
         decay = _decay(elapsed, span)
         own[_LABELS + span] = _rounded(own[_LABELS + span] * decay + 1, noise)
         own[_OUTCOMES + span] = _rounded(own[_OUTCOMES + span] * decay + outcome, noise)

@@ -19,6 +19,7 @@ KEY, PRIORITY = range(2)
 ABSENT = -1
 _SEGMENT_BITS = 12
 _EVICTION_SAMPLE = 16
+_LARGEST_GROWTH = 2**17
 
 
 class TableSegment(State):
@@ -44,7 +45,7 @@ class KeyedTable(State):
         wanted = max(self.size, min(self.size + extra, self.limit))
         if wanted <= len(self.words):
             return
-        capacity = max(wanted, min(wanted * 9 // 8, self.limit))
+        capacity = max(wanted, min(wanted + min(wanted // 4, _LARGEST_GROWTH), self.limit))
         self.words.resize((capacity, self.words.shape[1]), refcheck=False)  # in place: no copy
         self.words = self.words  # tells the kernels its new address
         self.singles, self.doubles = self.words.view(np.float32), self.words.view(np.float64)

@@ -40,7 +40,7 @@ _OVERRIDES = {
     "delivery.report.only.error": True,
     "allow.auto.create.topics": False,
 }
-_UNFLUSHED_BYTES = 64 * 2**20
+_UNFLUSHED_BYTES = 16 * 2**20
 
 
 class Transactions:

@@ -25,7 +25,7 @@ Format = Literal["json", "avro", "protobuf", "json-schema"]
 Envelope = Literal["auto", "none", "debezium", "connect"]
 Aggregate = Literal["count", "sum", "mean", "min", "max", "distinct", "last"]
 AGGREGATES: tuple[Aggregate, ...] = get_args(Aggregate)
-MOST_NAMES = 16
+MOST_NAMES, MOST_MEANS = 16, 8
 Names = Annotated[list[Name], Meta(max_length=MOST_NAMES)]
 
 _UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
@@ -107,20 +107,33 @@ class Features(Section, frozen=True, kw_only=True):
     dates: Names = []
     entities: Names = []
     amounts: Annotated[list[Name], Meta(max_length=2)] | None = None
+    recent_means: Annotated[list[Name], Meta(max_length=MOST_MEANS)] = []
     text: Names = []
     lists: Names = []
     windows: Annotated[list[Window], Meta(max_length=64)] = []
     max_entities: Annotated[int, Meta(ge=16, le=10**9)] = 10_500_000
 
     @property
+    def need_history(self) -> bool:
+        return bool(self.entities or self.recent_means or self.windows)
+
+    @property
     def need_time(self) -> bool:
-        return bool(self.calendar or self.dates or self.entities or self.windows)
+        return bool(self.calendar or self.dates or self.need_history)
 
     @property
     def sources(self) -> list[str]:
         """The fields that it names."""
         windowed = [name for window in self.windows for name in (window.by, window.of) if name]
-        named = self.dates, self.entities, self.amounts or [], self.text, self.lists, windowed
+        named = (
+            self.dates,
+            self.entities,
+            self.amounts or [],
+            self.recent_means,
+            self.text,
+            self.lists,
+            windowed,
+        )
         return list(dict.fromkeys(name for names in named for name in names))
 
 

@@ -184,7 +184,7 @@ def test_rows_without_features_stay_in_bounds():
     """Run as plain Python, which checks indices."""
     monitor = new_feature_monitor()
     grow_features(monitor, np.zeros(0, np.bool_))
-    assert not any(observe_row.py_func(monitor, np.zeros(0)) for _ in range(300))
+    assert not any(observe_row.py_func(monitor, np.zeros(0), np.zeros(0, int)) for _ in range(300))
 
 
 def test_a_kept_feature_is_reported_as_if_no_other_had_been_dropped(random):

@@ -32,6 +32,7 @@ def window(aggregate, over="1h", of="amount", by="card"):
 EVERYTHING = {
     "calendar": True,
     "entities": ["card", "shop"],
+    "recent_means": ["amount"],
     "text": ["note"],
     "lists": ["items"],
     "windows": [window("sum"), window("distinct", "1d", "shop"), window("last", "1d", "shop")],

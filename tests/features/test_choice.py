@@ -30,6 +30,8 @@ def business(size=3000):
     return frame.assign(
         order_id=[f"o{i}" for i in random.permutation(size)],
         customer=random.integers(0, 200_000, size),
+        load=np.sin(np.arange(size) / 50).round(1),
+        hour=frame["time"].dt.hour,
         shop_name=frame["shop"] + "-ltd",
         stored_at=frame["time"] + pd.Timedelta("2s"),
         signup=frame["time"] - pd.to_timedelta(random.integers(1, 900, size), unit="D"),
@@ -44,6 +46,7 @@ def test_time_entities_amounts_dates_text_and_lists_are_found(tmp_path, name):
     assert (config.events.time, features.calendar, features.dates) == ("time", True, ["signup"])
     assert set(features.entities) == {"customer", "card", "shop"}
     assert (features.amounts, features.text, features.lists) == (["amount"], ["note"], ["items"])
+    assert features.recent_means == ["load"]
     assert set(left_out) == {"order_id", "stored_at"}
     assert "the words of 'note'" in notes[1]
 

@@ -83,6 +83,19 @@ def test_a_fast_stream_gains_short_spans_and_a_slow_one_does_not():
     assert {"count(card, 10s)", "count(card, 5m)", "label_rate(card, 5m)"} <= set(fast)
 
 
+def test_dates_without_a_time_of_day_gain_no_short_spans():
+    rows = {"time": START + np.arange(1500) // 500 * 24 * HOUR, "card": "a"}
+    assert "count(card, 5m)" not in derived(rows, entities=["card"])
+
+
+def test_a_recent_mean_weighs_earlier_events_by_their_age():
+    frame = payments(300, mean_gap=60_000)
+    earlier = frame[:-1].dropna()
+    weights = np.exp((earlier["time"] - frame["time"].iloc[-1]) / (3 * HOUR))
+    found = derived(frame, recent_means=["amount"])["mean(amount, 3h)"].iloc[-1]
+    assert found == pytest.approx(np.average(earlier["amount"], weights=weights), rel=0.01)
+
+
 def test_a_count_goes_on_past_what_float32_can_add_one_to():
     model, rows = model_of(entities=["card"]), {"time": [START] * 4000, "card": ["a"] * 4000}
     model.transform_many(rows)

@@ -66,7 +66,7 @@ class FeatureStage:
             kept.append(tokens := _sections(plan, _TOKENS))
             if found:
                 _append(tokens, *found)
-        if settings.entities or settings.windows:
+        if settings.need_history:
             keys = extractor.entity_keys(columns, plan.fresh)
             if plan.waited:
                 kept.append(sections := plan.sections(_ENTITIES))

@@ -12,6 +12,7 @@ _ENTITIES = {
 _AMOUNTS = {"amount", "amt", "price", "total", "value", "cost", "fare", "spend", "revenue"}
 DAYS = {"date", "day", "days"}
 _TIMES = {"time", "timestamp", "ts", "datetime", "at", "epoch", "created", "updated"}
+_PERIODS = {"minute", "hour", "weekday", "dow", "week", "month", "quarter", "season", "year"}
 _EVENT_TIMES = {"event", "time", "timestamp", "ts", "datetime", "date", "created", "at", "utc"}
 _KNOWN_IN_ADVANCE = {
     *("created", "opened", "started", "placed", "ordered", "booked", "submitted", "occurred"),
@@ -46,6 +47,10 @@ def is_amount(name: str) -> bool:
 
 def is_time(name: str) -> bool:
     return not (_TIMES | DAYS).isdisjoint(words(name))
+
+
+def is_calendar(name: str) -> bool:
+    return words(name)[-1] in _PERIODS | DAYS | {"timestamp"} or "date" in words(name)
 
 
 def is_event_time(name: str) -> bool:

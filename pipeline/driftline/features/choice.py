@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.config import MOST_NAMES, Features
+from driftline.config import MOST_MEANS, MOST_NAMES, Features
 from driftline.events import naming
 from driftline.events.profile import Field, reason_to_leave_out
 from driftline.events.rows import Column, Rows
 from driftline.events.times import NO_TIME, parse_times
-from driftline.events.values import as_text
+from driftline.events.values import LARGEST_NUMBER, as_text
 from driftline.features.entities import MOST_AMOUNTS
 from driftline.features.extractor import id_keys
 from driftline.features.history import NO_KEY
@@ -20,8 +20,9 @@ from driftline.features.tokens import list_items
 from driftline.kernels.arrays import F64, I64
 
 _MOST_ENTITIES = 6
-_FEW_VALUES, _SOME_VALUES, _MANY_VALUES, _TOO_MANY_CATEGORIES = 3, 20, 100, 1000
+_FEW_VALUES, _SOME_VALUES, _MANY_VALUES, _TOO_MANY_CATEGORIES = 10, 20, 100, 1000
 _HOUR_MS = 3_600_000
+_PERSISTENCE = 0.3
 LONG_NUMBER = 1e6
 """A measurement of this size is either round, or never the same twice."""
 _TWO_WORDS = re.compile(r"[^\W\d_]\S*\s+\S|\S\s+[^\W\d_]")
@@ -39,6 +40,7 @@ class Choice:
             (features.dates, "the distance from"),
             (features.entities, "the history of"),
             (features.amounts, "each entity's usual"),
+            (features.recent_means, "the recent mean of"),
             (features.text, "the words of"),
             (features.lists, "the items of"),
         ):
@@ -98,11 +100,13 @@ def choose(
     left_out |= dict.fromkeys(text, "text: its words are used instead")
     left_out |= dict.fromkeys(lists, "a list: its items are used instead")
     unfit = {*unused, *left_out, *entities, *(field.name for field in fields if field.is_code)}
+    numbers = _quantities(parts, unfit) if entities else {}
     features = Features(
         calendar=times is not None,
         dates=dates,
         entities=entities,
-        amounts=_amounts(parts, unfit) if entities else None,
+        amounts=_amounts(numbers) if entities else None,
+        recent_means=_persistent(numbers) if times is not None else [],
         text=text,
         lists=lists,
     )
@@ -163,7 +167,7 @@ def _is_numeric_id(field: Field) -> bool:
 
 
 def _is_entity(field: Field, tally: _Tally, text: list[str], has_time: bool) -> bool:
-    """In event time, a small category also has a history: an airport is having a bad day."""
+    """In event time, a category also has a history: an airline is having a bad day."""
     if field.name in text:
         return tally.distinct < tally.values / 2
     if len(field.numbers) and not field.is_whole:
@@ -224,18 +228,45 @@ def _record_digests(rows: Rows) -> I64:
     return digests
 
 
-def _amounts(parts: list[Rows], unfit: set[str]) -> list[str]:
-    """Those named as amounts, or else the one that most looks like money: it has a long tail."""
+def _quantities(parts: list[Rows], unfit: set[str]) -> dict[str, F64]:
     names = dict.fromkeys(name for rows in parts for name in rows.columns if name not in unfit)
-    skews = {}
-    for name in names:
-        numbers = np.concatenate([_finite(rows.columns.get(name, Column())) for rows in parts])
-        if len(np.unique(numbers)) > 20 and (median := np.median(numbers)) > 0:
-            skews[name] = numbers.mean() / median * (numbers % 1 != 0).any()
+    numbers = {
+        name: np.concatenate([_finite(rows.columns.get(name, Column())) for rows in parts])
+        for name in names
+    }
+    return {name: own for name, own in numbers.items() if len(own) > 100 and np.ptp(own)}
+
+
+def _persistent(quantities: dict[str, F64]) -> list[str]:
+    """Those that are alike in neighbouring events, as the weather is, and are not the calendar."""
+    likeness = {
+        name: 1 - np.diff(numbers).var() / (2 * numbers.var())
+        for name, numbers in quantities.items()
+        if not naming.is_calendar(name)
+    }
+    ranked = sorted(likeness, key=lambda name: -likeness[name])[:MOST_MEANS]
+    return [name for name in ranked if likeness[name] > _PERSISTENCE]
+
+
+def _amounts(quantities: dict[str, F64]) -> list[str]:
+    """Those named as amounts, or else the one that most looks like money: it has a long tail."""
+    skews = {
+        name: numbers.mean() / median * (numbers % 1 != 0).any()
+        for name, numbers in quantities.items()
+        if len(np.unique(numbers)) > 20 and (median := np.median(numbers)) > 0
+    }
     ranked = sorted(skews, key=lambda name: -skews[name])
     named = [name for name in ranked if naming.is_amount(name)][:MOST_AMOUNTS]
-    return named or [name for name in ranked[:1] if skews[name] > 1.1]
+    return named or [
+        name
+        for name in ranked[:1]
+        if skews[name] > 1.1 and len(np.unique(quantities[name])) > _MANY_VALUES
+    ]
 
 
 def _finite(column: Column) -> F64:
-    return np.zeros(0) if column.numbers is None else column.numbers[np.isfinite(column.numbers)]
+    return (
+        np.zeros(0)
+        if column.numbers is None
+        else column.numbers[np.abs(column.numbers) <= LARGEST_NUMBER]
+    )

@@ -11,7 +11,7 @@ from driftline.kernels.compiler import inlined, kernel
 
 SPAN_NAMES = ("10s", "5m", "3h", "3d", "30d", "1y")
 """After its span, a weight has fallen to 1/e. Counts lack the last, and rates the first."""
-_SPANS_MS = (1e4, 3e5, 1.08e7, 2.592e8, 2.592e9, 3.1536e10)
+SPANS_MS = (1e4, 3e5, 1.08e7, 2.592e8, 2.592e9, 3.1536e10)
 _MINUTES, HOURS, MONTH, YEAR = 1, 2, 4, 5
 MOST_AMOUNTS = 2
 
@@ -27,7 +27,7 @@ ENTITY_FEATURES = AMOUNT_FEATURES + MOST_AMOUNTS
 
 _PRIOR_LABELS = 3.0
 """A rate is smoothed as if the entity had so many more labels, at its model's mean."""
-_LEAST_LABELS = 0.05
+_LEAST_WEIGHT = 0.05
 """With less, a rate is missing. It would be the model's mean, from which trees read the date."""
 _MOST_AMOUNTS_AVERAGED = 200
 _LONGEST_LEAD = 8
@@ -44,7 +44,7 @@ def feature_names(entity: str, amounts: list[str]) -> dict[int, str]:
 
 @inlined
 def _decay(elapsed: int, span: int) -> float:
-    ratio = elapsed / _SPANS_MS[span]
+    ratio = elapsed / SPANS_MS[span]
     return 1.0 if ratio <= 0 else 0.0 if ratio > 50 else math.exp(-ratio)
 
 
@@ -69,7 +69,7 @@ def read_labels(
     for span in range(max(first_span, _MINUTES), YEAR + 1):
         decay = _decay(elapsed, span)
         labels, outcomes = own[_LABELS + span] * decay, own[_OUTCOMES + span] * decay
-        if labels >= _LEAST_LABELS:
+        if labels >= _LEAST_WEIGHT:
             out[RATE_FEATURES + span] = (outcomes + _PRIOR_LABELS * prior) / (
                 labels + _PRIOR_LABELS
             )
@@ -104,6 +104,20 @@ def _compare(usual: F32, amount: float) -> float:
 
 
 @kernel
+def take_means(state: F64, elapsed: int, numbers: F64, out: F64) -> None:
+    """Write each number's mean over the last hours to `out`, and then add this event's."""
+    decay = _decay(elapsed, HOURS)
+    for n in range(len(numbers)):
+        mean, weight = state[2 * n], state[2 * n + 1]
+        out[n] = mean if weight else math.nan
+        if not math.isnan(numbers[n]):
+            state[2 * n + 1] = weight * decay + 1
+            state[2 * n] += (numbers[n] - mean) / state[2 * n + 1]
+        elif weight:
+            state[2 * n + 1] = max(weight * decay, _LEAST_WEIGHT)
+
+
+@kernel
 def count_label(
     table: KeyedTable, row: int, time: int, first_span: int, outcome: float, code: int, noise: int
 ) -> None:
@@ -122,5 +136,5 @@ def count_label(
 @inlined
 def _prioritise(table: KeyedTable, row: int) -> None:
     """By when its count for the month will have decayed to one event."""
-    lifetime = _SPANS_MS[MONTH] * math.log(table.singles[row, COUNTS + MONTH])
+    lifetime = SPANS_MS[MONTH] * math.log(table.singles[row, COUNTS + MONTH])
     table.words[row, PRIORITY] = table.words[row, _LAST_EVENT] + int(lifetime)

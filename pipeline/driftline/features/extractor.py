@@ -102,7 +102,7 @@ class Extractor:
         """Those that have had no value, or no number where one is needed."""
         settings, metadata = self.settings, self._metadata
         numeric = [w.of for w in settings.windows if w.aggregate in ("sum", "mean", "min", "max")]
-        numeric += settings.amounts or []
+        numeric += [*(settings.amounts or []), *settings.recent_means]
         return [
             name
             for name in settings.sources
@@ -143,14 +143,17 @@ class Extractor:
         """`models` and `keys` are for all the plan's rows, and the others for its fresh ones."""
         size, settings = len(times), self.settings
         amounts, windows = self._amounts(columns, size), self._window_inputs(columns, size)
+        numbers = [_numbers(columns.get(name), size) for name in settings.recent_means]
+        averaged = _by_row(numbers, size, np.float64)
         classes = self._codes("", steps.labels)
         activity = Activity(
-            steps.rows, steps.ops, steps.outcomes, classes, models, times, keys, amounts
+            steps.rows, steps.ops, steps.outcomes, classes, models, times, keys, amounts, averaged
         )
         per_row = 1, len(settings.entities), len(settings.windows), len(settings.windows)
         for table, count in zip(self.tables.values(), per_row, strict=True):
             table.reserve(count * len(models))
-        first_window = (1 + len(settings.entities)) * ENTITY_FEATURES
+        first_mean = (1 + len(settings.entities)) * ENTITY_FEATURES
+        first_window = first_mean + len(settings.recent_means)
         out = np.full((size, first_window + len(settings.windows)), np.nan)
         replay(self._history, activity, windows, out)
         used = ~np.isnan(np.fmax.reduce(out, axis=0, initial=np.nan))
@@ -160,6 +163,8 @@ class Extractor:
                 derived[name] = Column(texts=self._texts("", out[:, at]))
             elif used[at]:
                 derived[name] = Column(out[:, at])
+        for at, name in enumerate(settings.recent_means, first_mean):
+            derived[f"mean({name}, 3h)"] = Column(out[:, at])
         for window, values in zip(settings.windows, out.T[first_window:], strict=True):
             derived[window.name] = Column(values)
             if window.aggregate == "last":

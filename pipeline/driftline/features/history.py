@@ -7,6 +7,7 @@ releases it to the learners. So nothing looks ahead.
 import math
 from typing import NamedTuple
 
+from driftline.config import MOST_MEANS
 from driftline.features.entities import (
     COUNT_FEATURES,
     COUNTS,
@@ -14,11 +15,13 @@ from driftline.features.entities import (
     ENTITY_WORDS,
     HOURS,
     OWNER,
+    SPANS_MS,
     USUAL_FEATURE,
     count_event,
     count_label,
     mean_outcome,
     read_labels,
+    take_means,
 )
 from driftline.features.table import (
     ABSENT,
@@ -46,11 +49,12 @@ from driftline.learners.steps import LEARN, PREDICT
 
 NO_KEY = 0
 # A model's row is an entity's, for all its events, with these words after it.
-_CLOCK, _PREVIOUS, _LONGEST_GAP, _STEPS, _FAST_SPANS, _CLASSES, _FIRST, _SECOND = range(
-    ENTITY_WORDS, ENTITY_WORDS + 8
-)
+_CLOCK, _PREVIOUS, _SHORTEST_GAP, _LONGEST_GAP = range(ENTITY_WORDS, ENTITY_WORDS + 4)
+_STEPS, _FAST_SPANS, _CLASSES, _FIRST, _SECOND, _MEANS = range(ENTITY_WORDS + 4, ENTITY_WORDS + 10)
+_MODEL_WORDS = _MEANS + 2 * MOST_MEANS
 _EVENTS_PER_SPAN = 200
-"""A span under an hour is used from when the model first has so many events within it."""
+"""A span under an hour is used from when the model first has so many events within it, unless
+its times are too coarse, as dates are."""
 _LEAST_LEAP_MS, _LEAP_GAPS = 10 * 86_400_000, 4
 _OWNER_BITS = 2**24 - 1
 """An entity keeps so much of its model's number, by which one key's history can be told apart."""
@@ -66,7 +70,7 @@ class History(State):
 
 
 def new_history() -> History:
-    widths = ENTITY_WORDS + 8, ENTITY_WORDS, WINDOW_WORDS, PAIR_WORDS
+    widths = _MODEL_WORDS, ENTITY_WORDS, WINDOW_WORDS, PAIR_WORDS
     return History(**dict(zip(History._fields, map(new_table, widths), strict=True)))
 
 
@@ -83,6 +87,7 @@ class Activity(NamedTuple):
     entities: I64x2
     """A key for each entity field, or `NO_KEY`."""
     amounts: F64x2
+    averaged: F64x2
 
 
 class WindowInputs(NamedTuple):
@@ -100,7 +105,7 @@ def _key(model: int, key: int) -> int:
 
 @kernel
 def replay(history: History, activity: Activity, windows: WindowInputs, out: F64x2) -> None:
-    """A row of `out` gets the model's own features, each entity's, and then the windows'."""
+    """A row of `out` gets the model's own features, each entity's, the means and the windows."""
     for step in range(len(activity.rows)):
         row = activity.rows[step]
         key = _key(activity.models[row], NO_KEY)
@@ -108,7 +113,11 @@ def replay(history: History, activity: Activity, windows: WindowInputs, out: F64
         model = add_row(history.models, key, ABSENT) if model == ABSENT else model
         if activity.ops[step] & PREDICT:
             first_window = out.shape[1] - len(windows.spans)
-            _take_event(history, model, activity, row, out[row][:first_window])
+            first_mean, own = first_window - activity.averaged.shape[1], history.models.words[model]
+            before = own[_CLOCK]
+            _take_event(history, model, activity, row, out[row][:first_mean])
+            means, elapsed = history.models.doubles[model][_MEANS:], own[_CLOCK] - before
+            take_means(means, elapsed, activity.averaged[row], out[row][first_mean:])
             for w in range(len(windows.spans)):
                 out[row, first_window + w] = _take_window(history, activity, windows, row, w)
         if activity.ops[step] & LEARN:
@@ -125,8 +134,9 @@ def _advance_clock(own: I64, time: int) -> int:
         own[_CLOCK] = own[_PREVIOUS] = time
     confirmed = min(time, own[_PREVIOUS])
     if confirmed > own[_CLOCK]:
-        own[_LONGEST_GAP] = max(own[_LONGEST_GAP], confirmed - own[_CLOCK])
-        own[_CLOCK] = confirmed
+        gap, own[_CLOCK] = confirmed - own[_CLOCK], confirmed
+        own[_SHORTEST_GAP] = min(own[_SHORTEST_GAP], gap) if own[_SHORTEST_GAP] else gap
+        own[_LONGEST_GAP] = max(own[_LONGEST_GAP], gap)
     own[_PREVIOUS] = time
     is_leap = time - own[_CLOCK] > max(_LEAST_LEAP_MS, _LEAP_GAPS * own[_LONGEST_GAP])
     return int(own[_CLOCK]) if is_leap else time
@@ -148,7 +158,7 @@ def _take_event(history: History, model: int, activity: Activity, row: int, out:
     count_event(totals, model, own[_CLOCK], 0, amounts[:0], noise, out)
     out[COUNT_FEATURES : COUNT_FEATURES + first_span] = math.nan
     if first_span and totals.singles[model, COUNTS + first_span - 1] >= _EVENTS_PER_SPAN:
-        own[_FAST_SPANS] += 1
+        own[_FAST_SPANS] += 0 < 2 * own[_SHORTEST_GAP] < SPANS_MS[first_span - 1]
     for e in range(len(out) // ENTITY_FEATURES - 1):
         if activity.entities[row, e] == NO_KEY:
             continue

@@ -59,7 +59,10 @@ def features_with_file_names(file: DataFile, features: Features) -> Features:
     def find(name: str) -> str:
         return file.find(name) or name
 
-    named = {s: getattr(features, s) for s in ("dates", "entities", "amounts", "text", "lists")}
+    named = {
+        s: getattr(features, s)
+        for s in ("dates", "entities", "amounts", "recent_means", "text", "lists")
+    }
     windows = [replace(w, by=find(w.by), of=w.of and find(w.of)) for w in features.windows]
     changes = {setting: list(map(find, names)) for setting, names in named.items() if names}
     return replace(features, windows=windows, **changes)

@@ -191,6 +191,7 @@ def _features_section(features: Features) -> Iterator[str]:
         "dates": "the distance of each from the event time",
         "entities": "their values repeat: recent counts, gaps and label rates of each",
         "amounts": "compared with each entity's usual",
+        "recent_means": "alike in neighbouring events: their mean over the last hours",
         "text": "words and word pairs",
         "lists": "items and length",
     }.items():

@@ -7,5 +7,6 @@ from driftline.learners.registry import learner_types
 learners = [{"type": name} for name in learner_types()]
 inline = {"events": {"topic": "events", "label": "label"}}
 late = {"events": {"topic": "events", "id": "id"}, "labels": {"topic": "labels", "label": "label"}}
-for sources in inline, late:
+features = {"calendar": True, "entities": ["card"], "text": ["note"]}
+for sources in inline, late, late | {"features": features}:
     compile_kernels(Engine(parse_config({"name": "image", "learners": learners} | sources)))

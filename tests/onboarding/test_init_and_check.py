@@ -62,7 +62,7 @@ def test_init_types_the_fields_and_says_why_it_leaves_some_out(kafka, events, tm
     reasons = {
         "session": "id-like",
         "sequence": "id-like",
-        "signed_up": "time-like",
+        "signed_up": "a date: its distance",
         "status": "leaks the label",
         "refunded": "leaks the label",
     }

@@ -239,11 +239,11 @@ def _quantities(parts: list[Rows], unfit: set[str]) -> dict[str, F64]:
 
 def _persistent(quantities: dict[str, F64]) -> list[str]:
     """Those that are alike in neighbouring events, as the weather is, and are not the calendar."""
-    likeness = {
-        name: 1 - np.diff(numbers).var() / (2 * numbers.var())
-        for name, numbers in quantities.items()
-        if not naming.is_calendar(name)
-    }
+    likeness = {}
+    for name, numbers in quantities.items():
+        clipped = numbers.clip(*np.quantile(numbers, [0.001, 0.999]))
+        if clipped.var() and not naming.is_calendar(name):
+            likeness[name] = 1 - np.diff(clipped).var() / (2 * clipped.var())
     ranked = sorted(likeness, key=lambda name: -likeness[name])[:MOST_MEANS]
     return [name for name in ranked if likeness[name] > _PERSISTENCE]
 

@@ -12,7 +12,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n 3 --dist worksteal
 
 bounds: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist worksteal tests/learners tests/engine
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist worksteal tests/learners tests/engine tests/features
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

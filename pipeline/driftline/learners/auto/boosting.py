@@ -25,7 +25,7 @@ from driftline.learners.trees.splits import TrainingSet, new_split_finder, prefe
 
 _TREES, _NODES, _DEPTH = 64, 63, 6
 _LEARNING_RATE, _LONGEST_STEP = 0.15, 2.0
-_PENALTY = 0.3
+_PENALTY = 0.2
 """The L2 penalty on a node's value, over the root of the memory's total hessian."""
 _INHERITED = 0.5
 """A node's value is shrunk towards this share of its parent's."""
@@ -34,8 +34,8 @@ _FEATURES_TRIED = 1.5
 """By a node, over the root of their number."""
 _NO_CAUTION = -1.0
 _IMPORTANCE_KEPT = 0.97
-_CORRECTION_RATE = 0.015
-_BUDGET, _BUDGET_A_FEATURE, _MOST_BUDGET = 400, 45, 3000
+_CORRECTION_RATE = 0.02
+_BUDGET = 3500
 """For each label. The unit of work is about a nanosecond."""
 _RESIDUAL, _HESSIAN, _PRIOR = range(3)
 
@@ -132,8 +132,7 @@ def keep_scores(boosted: BoostedTrees, slot: int, moved_to: int) -> None:
 @inlined
 def tree_is_due(boosted: BoostedTrees, effort: float) -> bool:
     """Add one label's budget, or the share `effort` of it."""
-    width = len(boosted.importance)
-    boosted.budget += effort * min(_BUDGET + _BUDGET_A_FEATURE * width, _MOST_BUDGET)
+    boosted.budget += effort * _BUDGET
     return boosted.budget > 0
 
 

@@ -87,6 +87,9 @@ _REGROWTH_BUDGET = 400
 _CAUTION, _REFINEMENTS = 3.0, 1
 _RECENT_RATE, _COUNTS_HORIZON = 0.1, 100_000
 _TRANSITION_RATE = 0.02
+_IDLE_BELOW, _LEAST_EFFORT = 0.3, 0.15
+_RESTING_EFFORT, _REST_AFTER, _REST_ABOVE, _WAKE_BELOW = 0.25, 8192, 0.65, 0.55
+"""The last two are of the weight that the long memory's experts have."""
 
 
 class Experts(State):
@@ -110,6 +113,8 @@ class Experts(State):
     long: LongExperts = optional()
     class_counts: F64 = optional()
     """Over far more labels than the memory's `class_shares`."""
+    is_resting: bool = False
+    """Whether the short memory's experts save time, because they have little weight."""
     floors: F32 = scratch()
     replayed: F64 = scratch()
     votes: F32x2 = scratch()
@@ -188,7 +193,6 @@ def vote(experts: Experts, x: F64, words: F64) -> None:
     """Fill `votes` with log-probabilities, after `run_models`."""
     votes, nearby, shares = experts.votes, experts.nearby, experts.memory.class_shares
     transitions = experts.transitions[experts.last_label]
-    ask_nearby(nearby, experts.memory, experts.scaler, x)
     for c in range(len(votes)):
         store(votes, c * LANES, splat(0))
         votes[c, _SLOW_LINEAR] = experts.slow_linear.proba[c]
@@ -198,19 +202,21 @@ def vote(experts: Experts, x: F64, words: F64) -> None:
         votes[c, _CLASS_MIX] = shares[c]
         votes[c, _FAST_LINEAR] = experts.fast_linear.proba[c]
         votes[c, _SHORT_FOREST] = experts.short_forest.proba[c]
-        votes[c, _NEIGHBOURS] = nearby.broad[c]
-        votes[c, _NEAREST] = nearby.sharp[c]
-        votes[c, _LATEST_NEIGHBOURS] = nearby.latest[c]
         votes[c, _LAST_LABEL] = c == experts.last_label
         votes[c, _NEXT_LABEL] = transitions[c] + _TRANSITION_RATE * shares[c]
         votes[c, _RECENT_MIX] = experts.recent_mix[c]
+    if not experts.is_resting:
+        ask_nearby(nearby, experts.memory, experts.scaler, x)
+        copy_into(votes[:, _NEIGHBOURS], nearby.broad)
+        copy_into(votes[:, _NEAREST], nearby.sharp)
+        copy_into(votes[:, _LATEST_NEIGHBOURS], nearby.latest)
     if len(words) and experts.text.texts_seen:
         predict_text(experts.text, words)
         copy_into(votes[:, _TEXT], experts.text.proba)
     if can_vote(experts.long):
         copy_into(votes[:, BOOSTED_TREES], experts.long.proba)
         predict_long_network(experts.long.network, experts.long.memory, experts.scaler.categorical)
-        copy_into(votes[:, _LONG_NETWORK], experts.long.network.averaged.proba)
+        copy_into(votes[:, _LONG_NETWORK], experts.long.network.averaged.network.proba)
     to_log_probabilities(votes, experts.floors, experts.class_counts)
 
 
@@ -239,11 +245,13 @@ def train_experts(experts: Experts, x: F64, words: F64, y: int) -> None:
         current.budget = _REGROWTH_BUDGET * len(current.trees.leaves)
         inflate_covariance(experts.slow_linear, inputs)
     current.horizon = memory.seen - memory.changed_at
-    if learn_forest(current, experts.grower, memory, y):
+    effort = _RESTING_EFFORT if experts.is_resting else 1.0
+    if learn_forest(current, experts.grower, memory, y, effort):
         weigh_features(memory.examples.weights, current.importance)
-    learn_forest(experts.long_forest, experts.grower, memory, y)
-    learn_forest(experts.short_forest, experts.grower, memory, y)
-    _replay(experts)
+    learn_forest(experts.long_forest, experts.grower, memory, y, effort)
+    learn_forest(experts.short_forest, experts.grower, memory, y, effort)
+    if not experts.is_resting:
+        _replay(experts)
     experts.last_label = y
     move_towards(experts.recent_mix, y, _RECENT_RATE)
     for c in range(len(experts.class_counts)):
@@ -251,7 +259,16 @@ def train_experts(experts: Experts, x: F64, words: F64, y: int) -> None:
     if len(words):
         learn_text(experts.text, words, y)
     if experts.long.memory.seen:
-        train_long_experts(experts.long, experts.scaler, inputs.assigned, x, y, 1.0)
+        train_long_experts(experts.long, experts.scaler, inputs.assigned, x, y)
+
+
+@inlined
+def share_effort(experts: Experts, weights: F32) -> None:
+    bar = _WAKE_BELOW if experts.is_resting else _REST_ABOVE
+    weight = weights[BOOSTED_TREES] + weights[_LONG_NETWORK]
+    experts.is_resting = experts.long.memory.seen > _REST_AFTER and weight > bar
+    effort = (weight - _IDLE_BELOW) / (_REST_ABOVE - _IDLE_BELOW)
+    experts.long.effort = max(_LEAST_EFFORT, min(effort, 1.0))
 
 
 @inlined

@@ -17,6 +17,7 @@ from driftline.learners.auto.experts import (
     needs_room,
     new_experts,
     run_models,
+    share_effort,
     train_experts,
     vote,
 )
@@ -66,6 +67,7 @@ def step(state: AutoState, x: F64, y: int, op: int, proba: F64, memo: F32) -> No
             judge(weighing, experts, votes, learned, y)
         train_experts(experts, row, words, y)
         blend(weighing, experts)
+        share_effort(experts, weighing.weights)
         state.needs_room = needs_room(experts)
 
 

@@ -40,6 +40,8 @@ class LongExperts(State):
     memory: LongMemory
     boosted: BoostedTrees
     network: LongNetwork
+    effort: float = 1.0
+    """The share of their budget that the trees get."""
     is_suitable: bool = scratch()
     """Whether the model has a feature, and neither one class nor too many."""
     proba: F64 = scratch()
@@ -104,7 +106,7 @@ def predict_boosted(experts: LongExperts, categorical: Flags, x: F64) -> None:
 
 @kernel
 def train_long_experts(
-    experts: LongExperts, scaler: Scaler, tokens: int, x: F64, y: int, effort: float
+    experts: LongExperts, scaler: Scaler, tokens: int, x: F64, y: int
 ) -> None:
     """Learn the row that `predict_boosted` was given last. `tokens` are in use."""
     memory, boosted, size = experts.memory, experts.boosted, experts.memory.size
@@ -116,7 +118,7 @@ def train_long_experts(
     set_origins(memory, scaler, x)
     experts.network.inputs.assigned = tokens
     learn_long_network(experts.network, memory, scaler.categorical, y)
-    if tree_is_due(boosted, effort):
+    if tree_is_due(boosted, experts.effort):
         remove_oldest_tree(boosted, memory)
         log_loss_gradients(boosted.gradients, memory, boosted.scores)
         fit_tree(boosted, memory)

@@ -27,7 +27,7 @@ _FAR_FROM_ZERO = 4.0
 """In standard deviations. Nearer features keep zero as their origin, where codes are finest."""
 _HARD = 0.3
 """An example with this error is always kept, and an easier one in proportion to its error."""
-_LEAST_CHANCE, _PLENTY = 1 / 16, 4096
+_LEAST_CHANCE, _PLENTY = 1 / 16, 8192
 """The easiest examples are thinned to this share, as the stream grows well past so many."""
 
 

@@ -1,35 +1,46 @@
 """A network that learns slowly from the long memory, and predicts with its averaged weights.
 
 It reads each number by its rank in that memory, since the other experts' scale follows the latest
-few thousand rows. It errs differently from the trees, so the two gain from each other.
+few thousand rows. Beside the hidden layer, each number adds a piecewise linear term to the scores,
+as in a generalised additive model. It errs differently from the trees, so each gains from the other.
 """
 
 import numpy as np
 
-from driftline.kernels.arrays import F32, F32x2, Flags, grown
+from driftline.kernels.arrays import F32, F32x2, F32x3, Flags, grown
 from driftline.kernels.compiler import inlined, kernel
-from driftline.kernels.simd import LANES, least, load, most, splat, store, where_up_to
+from driftline.kernels.numerics import Random, below
+from driftline.kernels.simd import LANES, least, load, most, splat, store, total, where_up_to
 from driftline.kernels.state import State, scratch
 from driftline.learners.auto.inputs import Inputs, KeptInputs, add_token
 from driftline.learners.auto.long_memory import MISSING, LongMemory, recall
-from driftline.learners.auto.network import Network, learn_network, predict_network
+from driftline.learners.auto.network import Network, damped, learn_network, score_network, squared, warm_up_boost
+from driftline.learners.auto.softmax import quick_softmax
 
 _SHARES = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
-"""The quantiles that are knots. Each stretch between two adds the same to an input."""
+"""The quantiles that are knots. Between each two, a ramp rises by one."""
 _FIT_SAMPLE, _FIT_EVERY, _LEAST_DEVIATION = 1024, 16_384, 0.5
-_RATE, _WEIGHT_DECAY, _REPLAYS = 0.2, 3e-3, 2
+_RATE, _RAMP_RATE, _WEIGHT_DECAY = 0.12, 0.0025, 3e-3
+_REPLAYS, _DROPOUT = 2, 0.1
+_DRAWS = np.random.RandomState(0).random(1024).astype(np.float32)
 _AVERAGE_EVERY, _AVERAGE_HORIZON = 128, 5000
 
 
+class AdditiveNetwork(State):
+    network: Network
+    ramp_weights: F32x3
+    """By class, ramp and number."""
+
+
 class LongNetwork(State):
-    learning: Network
-    averaged: Network
+    learning: AdditiveNetwork
+    averaged: AdditiveNetwork
     knots: F32x2
-    """By stretch, then by number: where it starts, in the memory's codes."""
+    """By ramp, then by number: where it starts, in the memory's codes."""
     slopes: F32x2
+    means: F32x2
     scales: F32
-    """With `shifts`, what standardises the sum over the stretches."""
-    shifts: F32
+    """By number, what standardises the sum of its ramps."""
     next_fit: int
     """How many examples the memory will have seen when the knots are due."""
     cursor: int
@@ -38,34 +49,38 @@ class LongNetwork(State):
     """Of the replayed examples."""
     inputs: Inputs = scratch()
     """Its own row, with the other experts' tokens."""
+    ramps: F32 = scratch()
+    """The row's, less their means."""
 
     def grow(self, inputs: Inputs, classes: int) -> None:
-        self.inputs = inputs.sharing_tokens()
-        self.learning.grow(inputs, classes)
-        self.averaged.grow(inputs, classes)
-        size, shape = len(inputs.numbers), (len(_SHARES) - 1, len(inputs.numbers))
-        self.knots, self.slopes = grown(self.knots, shape), grown(self.slopes, shape)
-        self.scales, self.shifts = grown(self.scales, size), grown(self.shifts, size)
-        self.shifts[0] = 1
+        shape = len(_SHARES) - 1, len(inputs.numbers)
+        for model in (self.learning, self.averaged):
+            model.network.grow(inputs, classes)
+            model.ramp_weights = grown(model.ramp_weights, (classes, *shape))
+        for name in ("knots", "slopes", "means"):
+            setattr(self, name, grown(getattr(self, name), shape))
+        self.scales = grown(self.scales, len(inputs.numbers))
+        self.inputs, self.ramps = inputs.sharing_tokens(), np.zeros(self.knots.size, np.float32)
 
     def keep_inputs(self, kept: KeptInputs, inputs: Inputs) -> None:
-        self.learning.keep_inputs(kept, inputs)
-        self.averaged.keep_inputs(kept, inputs)
-        for name in ("knots", "slopes", "scales", "shifts"):
+        for model in (self.learning, self.averaged):
+            model.network.keep_inputs(kept, inputs)
+            model.ramp_weights = model.ramp_weights[..., kept.numbers]
+        for name in ("knots", "slopes", "means", "scales"):
             setattr(self, name, getattr(self, name)[..., kept.numbers])
 
     def fit_knots(self, memory: LongMemory, categorical: Flags) -> None:
         codes = np.sort(memory.codes[~categorical, : min(memory.size, _FIT_SAMPLE)], axis=1)
         present, numbers = codes != MISSING, slice(1, 1 + len(codes))
         counts = np.maximum(present.sum(axis=1), 1)
-        knots = codes[np.arange(len(codes)), (_SHARES[:, None] * counts).astype(int)] * 1.0
-        slopes = 1 / np.maximum(np.diff(knots, axis=0), 1)
-        sums = np.clip((codes - knots[:-1, :, None]) * slopes[:, :, None], 0, 1).sum(axis=0)
-        means = (sums * present).sum(axis=1) / counts
-        deviations = np.sqrt(((sums - means[:, None]) ** 2 * present).sum(axis=1) / counts)
-        scales = (deviations > 0) / np.maximum(deviations, _LEAST_DEVIATION)
+        knots = codes[np.arange(len(codes)), (_SHARES[:, None] * counts).astype(int)].astype("f4")
+        slopes = np.sign(np.diff(knots, axis=0)) / np.maximum(np.diff(knots, axis=0), 1)
+        ramps = np.clip((codes - knots[:-1, :, None]) * slopes[:, :, None], 0, 1) * present
+        means = ramps.sum(axis=2, dtype=np.float64) / counts
+        squares = ((ramps.sum(axis=0) - means.sum(axis=0)[:, None]) ** 2 * present).sum(axis=1)
         self.knots[:, numbers], self.slopes[:, numbers] = knots[:-1], slopes
-        self.scales[numbers], self.shifts[numbers] = scales, -means * scales
+        self.means[:, numbers] = means
+        self.scales[numbers] = 1 / np.maximum(np.sqrt(squares / counts), _LEAST_DEVIATION)
         self.next_fit = memory.seen + min(max(memory.seen, _FIT_SAMPLE), _FIT_EVERY)
 
 
@@ -73,13 +88,13 @@ class LongNetwork(State):
 def predict_long_network(net: LongNetwork, memory: LongMemory, categorical: Flags) -> None:
     """Leave the probabilities of the memory's row in hand in `averaged`."""
     _encode(net, memory, categorical)
-    predict_network(net.averaged, net.inputs)
+    _predict(net.averaged, net.inputs, net.ramps)
 
 
 @kernel
 def learn_long_network(net: LongNetwork, memory: LongMemory, categorical: Flags, y: int) -> None:
     """Learn the memory's row in hand, and then some stored ones."""
-    inputs, weight = net.inputs, 1.0
+    weight = 1.0
     for replay in range(1 + _REPLAYS):
         if replay:
             net.cursor = slot = (net.cursor + 1) % memory.size
@@ -87,18 +102,17 @@ def learn_long_network(net: LongNetwork, memory: LongMemory, categorical: Flags,
             net.mean_weight += (memory.weights[slot] - net.mean_weight) / _FIT_SAMPLE
             y, weight = int(memory.targets[slot]), memory.weights[slot] / net.mean_weight
         _encode(net, memory, categorical)
-        predict_network(net.learning, inputs)
-        learn_network(net.learning, inputs, y, _RATE * weight, _WEIGHT_DECAY)
+        _drop_out(net.inputs.numbers, memory.random)
+        _predict(net.learning, net.inputs, net.ramps)
+        _learn_ramps(net.learning, net.ramps, y, _RAMP_RATE * weight)
+        learn_network(net.learning.network, net.inputs, y, _RATE * weight, _WEIGHT_DECAY)
     if memory.seen % _AVERAGE_EVERY == 0:
-        share = min(1.0, _AVERAGE_EVERY / min(_AVERAGE_HORIZON, memory.seen / 8))
-        _move_towards(net.averaged.first, net.learning.first, share)
-        _move_towards(net.averaged.second, net.learning.second, share)
-        _move_towards(net.averaged.embeddings[: inputs.assigned], net.learning.embeddings, share)
+        _average(net, min(1.0, _AVERAGE_EVERY / min(_AVERAGE_HORIZON, memory.seen / 8)))
 
 
 @kernel
 def _encode(net: LongNetwork, memory: LongMemory, categorical: Flags) -> None:
-    inputs = net.inputs
+    inputs, zero = net.inputs, splat(0)
     numbers, size, position, inputs.count = inputs.numbers, len(inputs.numbers), 1, 0
     for j, code in enumerate(memory.row):
         if not categorical[j]:
@@ -107,15 +121,58 @@ def _encode(net: LongNetwork, memory: LongMemory, categorical: Flags) -> None:
         if code == MISSING or categorical[j]:
             add_token(inputs, inputs.offsets[j] + (0 if code == MISSING else 1 + int(code)))
     for i in range(0, size, LANES):
-        codes, sums, zero = load(numbers, i), splat(0), splat(0)
+        codes, sums = load(numbers, i), zero
+        present = where_up_to(codes, splat(MISSING - 1), splat(1), zero)
         for cell in range(i, net.knots.size, size):
-            rise = (codes - load(net.knots, cell)) * load(net.slopes, cell)
-            sums += least(most(rise, zero), splat(1))
-        scores = sums * load(net.scales, i) + load(net.shifts, i)
-        store(numbers, i, where_up_to(codes, splat(MISSING - 1), scores, zero))
+            ramp = (codes - load(net.knots, cell)) * load(net.slopes, cell)
+            ramp = (least(most(ramp, zero), splat(1)) - load(net.means, cell)) * present
+            store(net.ramps, cell, ramp)
+            sums += ramp
+        store(numbers, i, sums * load(net.scales, i))
+    numbers[0] = net.ramps[0] = 1
 
 
 @inlined
-def _move_towards(average: F32x2, weights: F32x2, share: float) -> None:
+def _drop_out(numbers: F32, random: Random) -> None:
+    for i in range(0, len(numbers), LANES):
+        draws = load(_DRAWS, below(random, len(_DRAWS) - LANES))
+        kept = load(numbers, i) * splat(1 / (1 - _DROPOUT))
+        store(numbers, i, where_up_to(draws, splat(_DROPOUT), splat(0), kept))
+    numbers[0] = 1
+
+
+@kernel
+def _predict(model: AdditiveNetwork, inputs: Inputs, ramps: F32) -> None:
+    proba = model.network.proba
+    score_network(model.network, inputs)
+    for c in range(len(proba)):
+        score = splat(0)
+        for i in range(0, len(ramps), LANES):
+            score += load(model.ramp_weights, c * len(ramps) + i) * load(ramps, i)
+        proba[c] += total(score)
+    quick_softmax(proba)
+
+
+@inlined
+def _learn_ramps(model: AdditiveNetwork, ramps: F32, y: int, rate: float) -> None:
+    rate = damped(rate * warm_up_boost(model.network), squared(ramps))
+    weights, kept = model.ramp_weights, splat(1 - 2 * rate * _WEIGHT_DECAY)
+    for c, proba in enumerate(model.network.proba):
+        step, first = splat(rate * ((c == y) - proba)), c * len(ramps)
+        for i in range(0, len(ramps), LANES):
+            store(weights, first + i, load(weights, first + i) * kept + load(ramps, i) * step)
+
+
+@inlined
+def _average(net: LongNetwork, share: float) -> None:
+    average, latest = net.averaged.network, net.learning.network
+    _move_towards(average.first, latest.first, share)
+    _move_towards(average.second, latest.second, share)
+    _move_towards(average.embeddings[: net.inputs.assigned], latest.embeddings, share)
+    _move_towards(net.averaged.ramp_weights, net.learning.ramp_weights, share)
+
+
+@inlined
+def _move_towards(average: F32x2 | F32x3, weights: F32x2 | F32x3, share: float) -> None:
     for i in range(0, average.size, LANES):
         store(average, i, load(average, i) + (load(weights, i) - load(average, i)) * splat(share))

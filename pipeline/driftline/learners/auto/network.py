@@ -71,6 +71,13 @@ def _initial_weights() -> F32x2:
 
 @kernel
 def predict_network(net: Network, inputs: Inputs) -> None:
+    score_network(net, inputs)
+    quick_softmax(net.proba)
+
+
+@kernel
+def score_network(net: Network, inputs: Inputs) -> None:
+    """Leave the scores in `proba`."""
     for u in range(0, _UNITS, LANES):
         activation = splat(0)
         for j in range(inputs.used):
@@ -83,7 +90,6 @@ def predict_network(net: Network, inputs: Inputs) -> None:
         for u in range(0, _UNITS, LANES):
             score += load(net.second, c * _UNITS + u) * load(net.hidden, u)
         net.proba[c] = total(score)
-    quick_softmax(net.proba)
 
 
 @kernel
@@ -96,16 +102,21 @@ def learn_network(net: Network, inputs: Inputs, y: int, rate: float, decay: floa
             net.embeddings[net.seeded, u] = _EMBEDDING_RANGE * (draw - 0.5)
         net.seeded += 1
     if net.proba[y] < _SURE:
-        rate *= 1 + _WARM_UP_BOOST / math.sqrt(1 + net.steps / _WARM_UP)
-        _learn_second_layer(net, y, _damped(_SECOND_RATE * rate, _squared(net.hidden)), decay)
-        squared_norm = (_squared(inputs.numbers) + inputs.count * _TOKEN_RATE_FACTOR) * _squared(
+        rate *= warm_up_boost(net)
+        _learn_second_layer(net, y, damped(_SECOND_RATE * rate, squared(net.hidden)), decay)
+        squared_norm = (squared(inputs.numbers) + inputs.count * _TOKEN_RATE_FACTOR) * squared(
             net.deltas
         )
-        _learn_first_layer(net, inputs, _damped(_FIRST_RATE * rate, squared_norm), decay)
+        _learn_first_layer(net, inputs, damped(_FIRST_RATE * rate, squared_norm), decay)
 
 
 @inlined
-def _squared(vector: F32) -> float:
+def warm_up_boost(net: Network) -> float:
+    return 1 + _WARM_UP_BOOST / math.sqrt(1 + net.steps / _WARM_UP)
+
+
+@inlined
+def squared(vector: F32) -> float:
     squares = splat(0)
     for i in range(0, len(vector), LANES):
         squares += load(vector, i) * load(vector, i)
@@ -113,7 +124,7 @@ def _squared(vector: F32) -> float:
 
 
 @inlined
-def _damped(rate: float, squared_norm: float) -> float:
+def damped(rate: float, squared_norm: float) -> float:
     """A rate at which one step cannot move the scores far, however large the row or weights."""
     return rate / (1 + rate * squared_norm / 2)
 

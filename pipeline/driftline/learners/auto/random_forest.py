@@ -59,13 +59,16 @@ def predict_forest(forest: RandomForest, x: F64) -> None:
 
 
 @kernel
-def learn_forest(forest: RandomForest, grower: Grower, memory: ExampleMemory, y: int) -> bool:
+def learn_forest(
+    forest: RandomForest, grower: Grower, memory: ExampleMemory, y: int, effort: float
+) -> bool:
     """Learn the row last predicted, once `memory` holds it. True if a tree was regrown."""
     trees, count = forest.trees, len(forest.trees.leaves)
     for leaf in trees.leaves[: min(forest.trees_grown, count)]:
         trees.support[leaf] = min(trees.support[leaf] + 1, forest.leaf_horizon)
         move_towards(trees.values[leaf][: trees.outputs], y, 1 / trees.support[leaf])
-    forest.budget += forest.budget_rate * (1 + _WARM_UP_BOOST / (1 + memory.seen / _WARM_UP))
+    boost = 1 + _WARM_UP_BOOST / (1 + memory.seen / _WARM_UP)
+    forest.budget += effort * forest.budget_rate * boost
     if forest.budget <= 0:
         return False
     regrow(forest, grower, memory, _SAMPLE_SHARE if memory.seen > _TOO_FEW_TO_SAMPLE else 1.0)

@@ -32,7 +32,7 @@ _LEAD_RATE, _GREATEST_LEAD = 0.02, 3.0
 class Weighing(State):
     quick: Combiner
     steady: Combiner = optional()
-    lead: float = 0.0
+    lead: float = 1.0
     """The log-odds of the steady combiner's share in `weights`."""
     weights: F32
     learned_then: int

@@ -96,7 +96,7 @@ def test_three_positives_in_a_thousand_are_caught(shape, delay):
     proba, y = play(columns, RARE[shape](columns), delay)
     flagged, positive = proba[size // 2 :].argmax(axis=1) == 1, y[size // 2 :] == 1
     assert 100 < positive.sum() < 200
-    assert flagged[positive].mean() > 0.9
+    assert flagged[positive].mean() > (0.98 if delay else 0.9)
     assert positive[flagged].mean() > 0.9
 
 

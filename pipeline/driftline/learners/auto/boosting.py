@@ -24,7 +24,7 @@ from driftline.learners.trees.nodes import is_leaf
 from driftline.learners.trees.splits import TrainingSet, new_split_finder, prefer_features
 
 _TREES, _NODES, _DEPTH = 64, 63, 6
-_LEARNING_RATE, _LONGEST_STEP = 0.15, 2.0
+_LEARNING_RATE, _INTERCEPT_RATE, _LONGEST_STEP = 0.15, 0.5, 2.0
 _PENALTY = 0.2
 """The L2 penalty on a node's value, over the root of the memory's total hessian."""
 _INHERITED = 0.5
@@ -35,7 +35,7 @@ _FEATURES_TRIED = 1.5
 _NO_CAUTION = -1.0
 _IMPORTANCE_KEPT = 0.97
 _CORRECTION_RATE = 0.02
-_BUDGET = 3500
+_BUDGET = 3200
 """For each label. The unit of work is about a nanosecond."""
 _RESIDUAL, _HESSIAN, _PRIOR = range(3)
 
@@ -45,7 +45,9 @@ class BoostedTrees(State):
     corrections: F32x2
     """By node and output, what the labels since its tree was grown add to its value."""
     scores: F32x2
-    """By output and by slot of the memory, the sum of the trees' values."""
+    """By output and by slot of the memory, the intercept plus the trees' values."""
+    intercepts: F32
+    """By output. They are not shrunk, so the trees need not hold up a rare class's low score."""
     trees_grown: int
     budget: float
     importance: F64
@@ -75,6 +77,7 @@ class BoostedTrees(State):
         self.corrections = with_shape(self.corrections, _TREES * _NODES, outputs)
         self.scores = with_shape(self.scores[:, :slots], outputs, slots)
         self.importance = grown(self.importance, width)
+        self.intercepts = grown(self.intercepts, outputs)
         self.row_scores = np.zeros(outputs, np.float32)
         self.gradients.grow(outputs, slots)
         if len(self.leaves) != slots:
@@ -90,12 +93,17 @@ class BoostedTrees(State):
             self.cells = np.zeros((width, most), np.float32)
 
     def keep_features(self, kept: I64, memory: LongMemory) -> None:
-        """After the memory's. Rows that tested a dropped feature now reach other leaves."""
-        self.trees.nodes.keep_features(kept)
-        self.importance = self.importance[kept]
-        self.scores.fill(0)
-        for tree in range(min(self.trees_grown, _TREES)):
+        """And in the memory. Rows that met a test of a dropped feature now reach other leaves."""
+        nodes = self.trees.nodes
+        is_dropped = ~np.isin(nodes.feature, kept) & ~nodes.leaf_mask()
+        changed = np.unique(np.flatnonzero(is_dropped) // _NODES).tolist()
+        for tree in changed:
+            _add_tree(self, memory, tree, -1.0)
+        memory.keep_features(kept)
+        nodes.keep_features(kept)
+        for tree in changed:
             _add_tree(self, memory, tree, 1.0)
+        self.importance = self.importance[kept]
 
 
 @kernel
@@ -104,7 +112,7 @@ def score_row(boosted: BoostedTrees, row: F64, scores: F64) -> None:
     trees, count = boosted.trees, min(boosted.trees_grown, _TREES)
     find_leaves(trees, 0, count, row)
     for output in range(trees.outputs):
-        score = correction = np.float32(0)
+        score, correction = boosted.intercepts[output], np.float32(0)
         for leaf in trees.leaves[:count]:
             score += trees.values[np.uint32(leaf), output]
             correction += boosted.corrections[np.uint32(leaf), output]
@@ -155,6 +163,7 @@ def fit_tree(boosted: BoostedTrees, memory: LongMemory) -> None:
     for output in range(trees.outputs):
         _sum_gradients(boosted, memory.size, tree * _NODES, output)
         _set_newton_values(boosted, tree * _NODES, output)
+        _move_intercept(boosted, memory.size, output)
     _add_values(boosted, memory.size, tree, 1.0)
     _note_importance(boosted, tree * _NODES)
     boosted.trees_grown += 1
@@ -240,6 +249,15 @@ def _set_newton_values(boosted: BoostedTrees, first: int, output: int) -> None:
         if not is_leaf(trees.nodes, first + i):
             child = trees.nodes.child[first + i] - first
             sums[child, _PRIOR] = sums[child + 1, _PRIOR] = _INHERITED * step
+
+
+@inlined
+def _move_intercept(boosted: BoostedTrees, size: int, output: int) -> None:
+    step = boosted.sums[0, _RESIDUAL] / (boosted.sums[0, _HESSIAN] + 1)
+    change, scores = np.float32(_INTERCEPT_RATE * max(-1.0, min(1.0, step))), boosted.scores[output]
+    boosted.intercepts[output] += change
+    for slot in range(size):
+        scores[slot] += change
 
 
 @inlined

@@ -16,8 +16,6 @@ from driftline.kernels.simd import LANES, load, root, splat, store, total, where
 from driftline.kernels.state import State, scratch
 from driftline.learners.auto.softmax import quick_softmax
 
-_PRIOR = 0.02
-"""The variance of a weight before any label."""
 _RARE = 4.0
 """A class is rare below an even share over this."""
 
@@ -25,14 +23,17 @@ _RARE = 4.0
 class Combiner(State):
     weights: F32
     covariance: F32x2
+    priors: F32 = scratch()
+    """By expert, the variance of its weight before any label."""
     gain: F32 = scratch()
     proba: F64 = scratch()
 
 
-def new_combiner(weights: list[float]) -> Combiner:
+def new_combiner(weights: list[float], priors: list[float]) -> Combiner:
     return Combiner(
         weights=np.array(weights),
-        covariance=np.eye(LANES, dtype=np.float32) * _PRIOR,
+        covariance=np.diag(priors),
+        priors=np.array(priors),
         gain=np.zeros(LANES, np.float32),
     )
 
@@ -93,4 +94,4 @@ def learn_weights(
         decrease = gain * splat(combiner.gain[e]) * splat(curvature * damping)
         store(covariance, e * LANES, (load(covariance, e * LANES) - decrease) * splat(1 - noise))
     for e in range(LANES):
-        covariance[e, e] += np.float32(noise * _PRIOR)
+        covariance[e, e] += np.float32(noise * combiner.priors[e])

@@ -21,6 +21,8 @@ from driftline.learners.auto.linear import (
 from driftline.learners.auto.long_experts import (
     LongExperts,
     can_vote,
+    compare_with_forest,
+    is_outdated,
     long_experts_need_room,
     predict_boosted,
     train_long_experts,
@@ -54,30 +56,32 @@ class Expert(NamedTuple):
     """The probability that is spread over all classes, so that no logarithm is extreme."""
     steady_weight: float = 0.0
     """Where the steady combiner starts, once the long memory's experts vote."""
+    steady_variance: float = 0.01
+    """Of that weight. It is small for those that see only labels, which would fit chance."""
 
 
 EXPERTS = (
-    Expert("slow_linear", 0.2, 0.002, 0.1),
+    Expert("slow_linear", 0.2, 0.002, 0.05),
     Expert("fast_linear", 0.0, 0.002),
     Expert("network", 0.2, 0.002, 0.05),
-    Expert("long_forest", 0.18, 0.002, 0.05),
-    Expert("current_forest", 0.18, 0.002, 0.05),
+    Expert("long_forest", 0.18, 0.002, 0.03),
+    Expert("current_forest", 0.18, 0.002, 0.03),
     Expert("short_forest", 0.1, 0.002),
     Expert("neighbours", 0.1, 0.02),
     Expert("nearest", 0.12, 0.02),
     Expert("latest_neighbours", 0.0, 0.05),
-    Expert("last_label", 0.0, 0.05),
-    Expert("next_label", 0.0, 0.01),
-    Expert("recent_mix", 0.0, 0.05),
-    Expert("class_mix", 0.0, 0.002),
-    Expert("text", 0.7, 0.0002, 0.5),
-    Expert("boosted_trees", 0.0, 0.0002, 0.5),
-    Expert("long_network", 0.0, 0.002, 0.25),
+    Expert("last_label", 0.0, 0.05, 0.0, 0.0003),
+    Expert("next_label", 0.0, 0.01, 0.0, 0.0003),
+    Expert("recent_mix", 0.0, 0.05, 0.0, 0.0003),
+    Expert("class_mix", 0.0, 0.002, 0.0, 0.0003),
+    Expert("text", 0.7, 0.0002, 0.5, 0.1),
+    Expert("boosted_trees", 0.0, 0.0002, 0.5, 0.1),
+    Expert("long_network", 0.0, 0.002, 0.35, 0.1),
 )
 _SLOW_LINEAR, _FAST_LINEAR, _NETWORK, _LONG_FOREST, _CURRENT_FOREST, _SHORT_FOREST = range(6)
 _NEIGHBOURS, _NEAREST, _LATEST_NEIGHBOURS = range(6, 9)
 _LAST_LABEL, _NEXT_LABEL, _RECENT_MIX, _CLASS_MIX = range(9, 13)
-_TEXT, BOOSTED_TREES, _LONG_NETWORK = range(13, len(EXPERTS))
+_TEXT, BOOSTED_TREES, LONG_NETWORK = range(13, len(EXPERTS))
 
 _REPLAYS = 2
 """Remembered examples that the network learns again, for each new one."""
@@ -87,9 +91,7 @@ _REGROWTH_BUDGET = 400
 _CAUTION, _REFINEMENTS = 3.0, 1
 _RECENT_RATE, _COUNTS_HORIZON = 0.1, 100_000
 _TRANSITION_RATE = 0.02
-_IDLE_BELOW, _LEAST_EFFORT = 0.3, 0.15
-_RESTING_EFFORT, _REST_AFTER, _REST_ABOVE, _WAKE_BELOW = 0.25, 8192, 0.65, 0.55
-"""The last two are of the weight that the long memory's experts have."""
+_RESTING_EFFORT = 0.25
 
 
 class Experts(State):
@@ -213,10 +215,14 @@ def vote(experts: Experts, x: F64, words: F64) -> None:
     if len(words) and experts.text.texts_seen:
         predict_text(experts.text, words)
         copy_into(votes[:, _TEXT], experts.text.proba)
-    if can_vote(experts.long):
+    if can_vote(experts.long) and is_outdated(experts.long):
+        # The weights would take another label delay to follow, so quicker experts stand in.
+        copy_into(votes[:, BOOSTED_TREES], experts.current_forest.proba)
+        copy_into(votes[:, LONG_NETWORK], experts.network.proba)
+    elif can_vote(experts.long):
         copy_into(votes[:, BOOSTED_TREES], experts.long.proba)
         predict_long_network(experts.long.network, experts.long.memory, experts.scaler.categorical)
-        copy_into(votes[:, _LONG_NETWORK], experts.long.network.averaged.network.proba)
+        copy_into(votes[:, LONG_NETWORK], experts.long.network.averaged.network.proba)
     to_log_probabilities(votes, experts.floors, experts.class_counts)
 
 
@@ -259,16 +265,8 @@ def train_experts(experts: Experts, x: F64, words: F64, y: int) -> None:
     if len(words):
         learn_text(experts.text, words, y)
     if experts.long.memory.seen:
+        compare_with_forest(experts.long, current.proba, y, memory.seen)
         train_long_experts(experts.long, experts.scaler, inputs.assigned, x, y)
-
-
-@inlined
-def share_effort(experts: Experts, weights: F32) -> None:
-    bar = _WAKE_BELOW if experts.is_resting else _REST_ABOVE
-    weight = weights[BOOSTED_TREES] + weights[_LONG_NETWORK]
-    experts.is_resting = experts.long.memory.seen > _REST_AFTER and weight > bar
-    effort = (weight - _IDLE_BELOW) / (_REST_ABOVE - _IDLE_BELOW)
-    experts.long.effort = max(_LEAST_EFFORT, min(effort, 1.0))
 
 
 @inlined

@@ -11,13 +11,13 @@ from driftline.kernels.arrays import F32, F64, I64, Flags
 from driftline.kernels.compiler import inlined, kernel
 from driftline.kernels.simd import LANES, load, store
 from driftline.learners.auto.combiner import combine
+from driftline.learners.auto.effort import share_effort
 from driftline.learners.auto.experts import (
     EXPERTS,
     Experts,
     needs_room,
     new_experts,
     run_models,
-    share_effort,
     train_experts,
     vote,
 )
@@ -67,7 +67,7 @@ def step(state: AutoState, x: F64, y: int, op: int, proba: F64, memo: F32) -> No
             judge(weighing, experts, votes, learned, y)
         train_experts(experts, row, words, y)
         blend(weighing, experts)
-        share_effort(experts, weighing.weights)
+        share_effort(experts, weighing.weights, learned - weighing.learned_then)
         state.needs_room = needs_room(experts)
 
 

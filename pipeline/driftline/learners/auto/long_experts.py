@@ -29,9 +29,10 @@ from driftline.learners.auto.softmax import quick_softmax
 from driftline.learners.parts.neighbours import fetch
 from driftline.learners.parts.scaling import Scaler
 
-_FIRST_LABELS = 1024
+_FIRST_LABELS = 2048
 _MOST_CLASSES = 32
 """Every tree has a value, and every stored example a score, for each class."""
+_OUTDATED, _SHORTFALL_HORIZON = 0.2, 200
 _FIRST_TREES = 16
 """They vote once there are so many trees."""
 
@@ -41,7 +42,11 @@ class LongExperts(State):
     boosted: BoostedTrees
     network: LongNetwork
     effort: float = 1.0
-    """The share of their budget that the trees get."""
+    """The share of their budget that they get."""
+    shortfall: float = 0.0
+    """How much less probability the trees gave the latest labels than the current forest did."""
+    outdated_at: int
+    """How many labels the model had when they were last up to date."""
     is_suitable: bool = scratch()
     """Whether the model has a feature, and neither one class nor too many."""
     proba: F64 = scratch()
@@ -57,7 +62,7 @@ class LongExperts(State):
         memory.grow(len(categorical), outputs)
         if not memory.seen:
             memory.random.position = short.random.position + 1
-            _take_recent_examples(memory, short, scaler, np.zeros(len(categorical)))
+            _take_over_examples(memory, short, scaler, np.zeros(len(categorical)))
             memory.grow(len(categorical), outputs)
         self.boosted.grow(categorical, outputs, len(memory.targets))
         self.network.grow(inputs, classes)
@@ -68,18 +73,19 @@ class LongExperts(State):
     def keep_features(self, kept: I64, kept_inputs: KeptInputs, inputs: Inputs) -> None:
         """If none is kept, `grow` discards the rest."""
         if self.memory.seen and len(kept):
-            self.memory.keep_features(kept)
             self.boosted.keep_features(kept, self.memory)
             self.network.keep_inputs(kept_inputs, inputs)
 
 
 @kernel
-def _take_recent_examples(memory: LongMemory, short: ExampleMemory, scaler: Scaler, x: F64) -> None:
-    for slot in range(min(short.seen, short.recent)):
+def _take_over_examples(memory: LongMemory, short: ExampleMemory, scaler: Scaler, x: F64) -> None:
+    for slot in range(short.examples.end):
         fetch(short.examples, slot, x)
         set_origins(memory, scaler, x)
         code_row(memory, scaler.categorical, x)
-        offer(memory, float(short.examples.labels[slot]), 1.0)
+        place = offer(memory, float(short.examples.labels[slot]), 1.0)
+        if slot >= short.recent:
+            memory.weights[place] = short.archive_weights[slot - short.recent]
 
 
 @inlined
@@ -95,6 +101,20 @@ def can_vote(experts: LongExperts) -> bool:
     return experts.boosted.trees_grown >= _FIRST_TREES
 
 
+@inlined
+def is_outdated(experts: LongExperts) -> bool:
+    """Whether the concept has changed. It may change back, so nothing is forgotten."""
+    return experts.shortfall > _OUTDATED
+
+
+@inlined
+def compare_with_forest(experts: LongExperts, forest_proba: F64, y: int, labels: int) -> None:
+    if not is_outdated(experts):
+        experts.outdated_at = labels
+    gap = forest_proba[y] - experts.proba[y]
+    experts.shortfall += (gap - experts.shortfall) / _SHORTFALL_HORIZON
+
+
 @kernel
 def predict_boosted(experts: LongExperts, categorical: Flags, x: F64) -> None:
     """It leaves the row in the memory's hand."""
@@ -105,9 +125,7 @@ def predict_boosted(experts: LongExperts, categorical: Flags, x: F64) -> None:
 
 
 @kernel
-def train_long_experts(
-    experts: LongExperts, scaler: Scaler, tokens: int, x: F64, y: int
-) -> None:
+def train_long_experts(experts: LongExperts, scaler: Scaler, tokens: int, x: F64, y: int) -> None:
     """Learn the row that `predict_boosted` was given last. `tokens` are in use."""
     memory, boosted, size = experts.memory, experts.boosted, experts.memory.size
     for c in range(boosted.trees.outputs):
@@ -117,7 +135,7 @@ def train_long_experts(
         keep_scores(boosted, slot, size)
     set_origins(memory, scaler, x)
     experts.network.inputs.assigned = tokens
-    learn_long_network(experts.network, memory, scaler.categorical, y)
+    learn_long_network(experts.network, memory, scaler.categorical, y, experts.effort)
     if tree_is_due(boosted, experts.effort):
         remove_oldest_tree(boosted, memory)
         log_loss_gradients(boosted.gradients, memory, boosted.scores)

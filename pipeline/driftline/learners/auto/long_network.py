@@ -2,8 +2,10 @@
 
 It reads each number by its rank in that memory, since the other experts' scale follows the latest
 few thousand rows. Beside the hidden layer, each number adds a piecewise linear term to the scores,
-as in a generalised additive model. It errs differently from the trees, so each gains from the other.
+as in a generalised additive model. It errs differently from the trees, so both gain.
 """
+
+import math
 
 import numpy as np
 
@@ -14,14 +16,21 @@ from driftline.kernels.simd import LANES, least, load, most, splat, store, total
 from driftline.kernels.state import State, scratch
 from driftline.learners.auto.inputs import Inputs, KeptInputs, add_token
 from driftline.learners.auto.long_memory import MISSING, LongMemory, recall
-from driftline.learners.auto.network import Network, damped, learn_network, score_network, squared, warm_up_boost
+from driftline.learners.auto.network import (
+    Network,
+    damped,
+    learn_network,
+    score_network,
+    squared,
+    warm_up_boost,
+)
 from driftline.learners.auto.softmax import quick_softmax
 
 _SHARES = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
 """The quantiles that are knots. Between each two, a ramp rises by one."""
 _FIT_SAMPLE, _FIT_EVERY, _LEAST_DEVIATION = 1024, 16_384, 0.5
-_RATE, _RAMP_RATE, _WEIGHT_DECAY = 0.12, 0.0025, 3e-3
-_REPLAYS, _DROPOUT = 2, 0.1
+_RATE, _RAMP_RATE, _WEIGHT_DECAY = 0.12, 0.0025, 2e-3
+_REPLAYS, _DROPOUT, _ORDINARY_ERROR = 2, 0.1, 0.3
 _DRAWS = np.random.RandomState(0).random(1024).astype(np.float32)
 _AVERAGE_EVERY, _AVERAGE_HORIZON = 128, 5000
 
@@ -47,6 +56,7 @@ class LongNetwork(State):
     """The slot last replayed."""
     mean_weight: float = 1.0
     """Of the replayed examples."""
+    mean_error: float
     inputs: Inputs = scratch()
     """Its own row, with the other experts' tokens."""
     ramps: F32 = scratch()
@@ -92,20 +102,25 @@ def predict_long_network(net: LongNetwork, memory: LongMemory, categorical: Flag
 
 
 @kernel
-def learn_long_network(net: LongNetwork, memory: LongMemory, categorical: Flags, y: int) -> None:
+def learn_long_network(
+    net: LongNetwork, memory: LongMemory, categorical: Flags, y: int, effort: float
+) -> None:
     """Learn the memory's row in hand, and then some stored ones."""
-    weight = 1.0
-    for replay in range(1 + _REPLAYS):
+    # A rare class gives small gradients, which the full decay would outweigh.
+    weight, decay = 1.0, _WEIGHT_DECAY * min(1.0, net.mean_error / _ORDINARY_ERROR)
+    for replay in range(1 + math.ceil(_REPLAYS * effort - 0.3)):
         if replay:
             net.cursor = slot = (net.cursor + 1) % memory.size
             recall(memory, slot)
             net.mean_weight += (memory.weights[slot] - net.mean_weight) / _FIT_SAMPLE
-            y, weight = int(memory.targets[slot]), memory.weights[slot] / net.mean_weight
+            y, weight = int(memory.targets[slot]), memory.weights[slot] / math.sqrt(net.mean_weight)
         _encode(net, memory, categorical)
         _drop_out(net.inputs.numbers, memory.random)
         _predict(net.learning, net.inputs, net.ramps)
-        _learn_ramps(net.learning, net.ramps, y, _RAMP_RATE * weight)
-        learn_network(net.learning.network, net.inputs, y, _RATE * weight, _WEIGHT_DECAY)
+        if not replay:
+            net.mean_error += (1 - net.learning.network.proba[y] - net.mean_error) / _FIT_SAMPLE
+        _learn_ramps(net.learning, net.ramps, y, _RAMP_RATE * weight, decay)
+        learn_network(net.learning.network, net.inputs, y, _RATE * weight, decay)
     if memory.seen % _AVERAGE_EVERY == 0:
         _average(net, min(1.0, _AVERAGE_EVERY / min(_AVERAGE_HORIZON, memory.seen / 8)))
 
@@ -154,9 +169,9 @@ def _predict(model: AdditiveNetwork, inputs: Inputs, ramps: F32) -> None:
 
 
 @inlined
-def _learn_ramps(model: AdditiveNetwork, ramps: F32, y: int, rate: float) -> None:
+def _learn_ramps(model: AdditiveNetwork, ramps: F32, y: int, rate: float, decay: float) -> None:
     rate = damped(rate * warm_up_boost(model.network), squared(ramps))
-    weights, kept = model.ramp_weights, splat(1 - 2 * rate * _WEIGHT_DECAY)
+    weights, kept = model.ramp_weights, splat(1 - 2 * rate * decay)
     for c, proba in enumerate(model.network.proba):
         step, first = splat(rate * ((c == y) - proba)), c * len(ramps)
         for i in range(0, len(ramps), LANES):

@@ -15,8 +15,9 @@ from driftline.kernels.simd import LANES, load, splat, store
 from driftline.kernels.state import State, optional, scratch
 from driftline.learners.auto.combiner import Combiner, combine, learn_weights, new_combiner
 from driftline.learners.auto.experts import BOOSTED_TREES, EXPERTS, Experts, learn_transition
-from driftline.learners.auto.long_experts import can_vote
+from driftline.learners.auto.long_experts import can_vote, is_outdated
 
+_VARIANCE = 0.02
 _NOISE = 3e-4
 _LATE_WEIGHT, _LATE_NOISE = 0.4, 1e-5
 """Late labels come in runs of similar errors. Following those would fit a moment that is over."""
@@ -27,12 +28,14 @@ _OUTDATED = 4
 """Votes tell little about experts that have since learned this many times as much."""
 _HINDSIGHT_WEIGHT = 0.25
 _LEAD_RATE, _GREATEST_LEAD = 0.02, 3.0
+_LONG_DELAY = 1000
+"""Beyond this, which combiner was better says ever less about which one is."""
 
 
 class Weighing(State):
     quick: Combiner
     steady: Combiner = optional()
-    lead: float = 1.0
+    lead: float = 2.0
     """The log-odds of the steady combiner's share in `weights`."""
     weights: F32
     learned_then: int
@@ -48,11 +51,12 @@ class Weighing(State):
 
 
 def new_weighing() -> Weighing:
+    _, weights, _, steady_weights, steady_variances = map(list, zip(*EXPERTS, strict=True))
     return Weighing(
-        quick=new_combiner([expert.weight for expert in EXPERTS]),
-        steady=new_combiner([expert.steady_weight for expert in EXPERTS]),
-        weights=np.array([expert.weight for expert in EXPERTS]),
-        is_timeless=np.array([expert.weight + expert.steady_weight > 0 for expert in EXPERTS]),
+        quick=new_combiner(weights, [_VARIANCE] * len(EXPERTS)),
+        steady=new_combiner(steady_weights, steady_variances),
+        weights=np.array(weights),
+        is_timeless=np.add(weights, steady_weights) > 0,
     )
 
 
@@ -81,8 +85,11 @@ def judge(weighing: Weighing, experts: Experts, votes: F32x2, learned_then: int,
     learned, weighing.learned_then = experts.memory.seen, learned_then
     if not _could_be_right(experts, votes, y):
         return
+    if is_outdated(experts.long) and learned_then < experts.long.outdated_at:
+        return  # the experts could not have known of the change
     learn_transition(experts, votes, y)
-    lead = weighing.lead + _LEAD_RATE * math.log(weighing.ratios[y])
+    rate = _LEAD_RATE / (1 + (learned - learned_then) / _LONG_DELAY)
+    lead = weighing.lead + rate * math.log(weighing.ratios[y])
     weighing.lead = max(-_GREATEST_LEAD, min(_GREATEST_LEAD, lead))
     if learned_then == learned:
         learn_weights(weighing.quick, votes, y, 1.0, _NOISE)
@@ -90,7 +97,7 @@ def judge(weighing: Weighing, experts: Experts, votes: F32x2, learned_then: int,
         maturity = learned_then / min(learned, learned_then + _MATURE)
         learn_weights(weighing.quick, votes, y, _LATE_WEIGHT * maturity, _LATE_NOISE)
     if _has_long_votes(votes):
-        weight = _STEADY_WEIGHT * (learned_then / learned) ** 2
+        weight = _STEADY_WEIGHT * (learned_then / learned) ** 3
         learn_weights(weighing.steady, votes, y, weight, _STEADY_NOISE)
 
 
@@ -107,7 +114,8 @@ def judge_in_hindsight(weighing: Weighing, experts: Experts, y: int) -> None:
         store(votes, c * LANES, load(votes, c * LANES) * load(weighing.is_timeless, 0))
     learn_weights(weighing.quick, votes, y, _HINDSIGHT_WEIGHT * _LATE_WEIGHT, _LATE_NOISE)
     if _has_long_votes(votes):
-        learn_weights(weighing.steady, votes, y, _HINDSIGHT_WEIGHT * _STEADY_WEIGHT, _STEADY_NOISE)
+        weight = _HINDSIGHT_WEIGHT * _STEADY_WEIGHT
+        learn_weights(weighing.steady, votes, y, weight, _STEADY_NOISE)
 
 
 @inlined

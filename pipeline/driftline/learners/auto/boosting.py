@@ -30,7 +30,7 @@ _PENALTY = 0.2
 _INHERITED = 0.5
 """A node's value is shrunk towards this share of its parent's."""
 _SAMPLE, _SAMPLE_SHARE = 8192, 0.5
-_FEATURES_TRIED = 1.5
+_FEATURES_TRIED = 1.1
 """By a node, over the root of their number."""
 _NO_CAUTION = -1.0
 _IMPORTANCE_KEPT = 0.97

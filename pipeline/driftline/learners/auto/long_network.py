@@ -29,10 +29,10 @@ from driftline.learners.auto.softmax import quick_softmax
 _SHARES = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
 """The quantiles that are knots. Between each two, a ramp rises by one."""
 _FIT_SAMPLE, _FIT_EVERY, _LEAST_DEVIATION = 1024, 16_384, 0.5
-_RATE, _RAMP_RATE, _WEIGHT_DECAY = 0.12, 0.0025, 2e-3
+_RATE, _RAMP_RATE, _WEIGHT_DECAY = 0.2, 0.0035, 2e-3
 _REPLAYS, _DROPOUT, _ORDINARY_ERROR = 2, 0.1, 0.3
 _DRAWS = np.random.RandomState(0).random(1024).astype(np.float32)
-_AVERAGE_EVERY, _AVERAGE_HORIZON = 128, 5000
+_AVERAGE_EVERY, _AVERAGE_HORIZON = 128, 10_000
 
 
 class AdditiveNetwork(State):

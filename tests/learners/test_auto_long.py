@@ -7,7 +7,7 @@ import pytest
 
 from driftline.learners.auto.learner import Auto
 from driftline.learners.auto.long_memory import MISSING, LongMemory, code_row, offer
-from driftline.learners.steps import LEARN, NO_MEMO, PREDICT
+from driftline.learners.steps import LATE, LEARN, NO_MEMO, PREDICT
 from driftline.learners.trees.forest import find_column_leaves, find_leaves
 from driftline.storage.envelope import deserialize, serialize
 from driftline.storage.states import StoredState, pack
@@ -87,6 +87,15 @@ def test_a_saved_model_goes_on_exactly_at_any_stage_of_its_growth(size, tmp_path
     for row, label in zip(rows, labels, strict=True):
         twin.learn_one(dict(zip(columns, row, strict=True)), label)
     assert np.array_equal(learner.predict_proba_many(columns), twin.predict_proba_many(columns))
+
+
+def test_memos_from_a_model_that_had_learned_more_do_no_harm():
+    earlier, later = trained(6000)[0], trained(7000)[0]
+    x, proba, memo = np.zeros(5), np.zeros(2), np.zeros(later.memo_size(2), np.float32)
+    later.step(later.state, x, -1, PREDICT, proba, memo)
+    lead = earlier.state.weighing.lead
+    earlier.step(earlier.state, x, 0, LEARN | LATE, proba, memo)
+    assert earlier.state.weighing.lead == pytest.approx(lead, abs=0.1)
 
 
 def test_a_small_model_takes_no_room_for_the_long_memory_or_text():

@@ -84,7 +84,8 @@ def _write_memo(state: AutoState, memo: F32) -> None:
 def _judge_late(state: AutoState, row: F64, words: F64, memo: F32, y: int) -> None:
     experts, weighing = state.experts, state.weighing
     if len(memo):
-        weighing.learned_then = int(memo[1]) + int(memo[2]) * _EXACT
+        # A model that was rolled back has learned less than the one that wrote the memo.
+        weighing.learned_then = min(int(memo[1]) + int(memo[2]) * _EXACT, experts.memory.seen)
     if awaits_evidence(weighing, experts.memory.seen):
         vote(experts, row, words)
         judge_in_hindsight(weighing, experts, y)

@@ -6,6 +6,7 @@ blend moves to whichever has had the lower log loss of late.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,17 +18,27 @@ from driftline.learners.auto.combiner import Combiner, combine, learn_weights, n
 from driftline.learners.auto.experts import BOOSTED_TREES, EXPERTS, Experts, learn_transition
 from driftline.learners.auto.long_experts import can_vote, is_outdated
 
-_VARIANCE = 0.02
-_NOISE = 3e-4
-_LATE_WEIGHT, _LATE_NOISE = 0.4, 1e-5
+
+class _Pace(NamedTuple):
+    """What a label counts for in each combiner and in `lead`, and the filters' process noise."""
+
+    quick_weight: float
+    quick_noise: float
+    steady_weight: float
+    steady_noise: float
+    lead_rate: float
+
+
+_PROMPT = _Pace(1.0, 3e-4, 0.3, 2e-5, 0.1)
+_LATE = _Pace(0.4, 1e-5, 0.05, 1e-6, 0.02)
 """Late labels come in runs of similar errors. Following those would fit a moment that is over."""
-_STEADY_WEIGHT, _STEADY_NOISE = 0.05, 1e-6
+_VARIANCE = 0.02
 _MATURE = 1000
 """After this many labels the experts change slowly, so their votes count however long the delay."""
 _OUTDATED = 4
 """Votes tell little about experts that have since learned this many times as much."""
 _HINDSIGHT_WEIGHT = 0.25
-_LEAD_RATE, _GREATEST_LEAD = 0.02, 3.0
+_GREATEST_LEAD = 3.0
 _LONG_DELAY = 1000
 """Beyond this, which combiner was better says ever less about which one is."""
 
@@ -88,17 +99,15 @@ def judge(weighing: Weighing, experts: Experts, votes: F32x2, learned_then: int,
     if is_outdated(experts.long) and learned_then < experts.long.outdated_at:
         return  # the experts could not have known of the change
     learn_transition(experts, votes, y)
-    rate = _LEAD_RATE / (1 + (learned - learned_then) / _LONG_DELAY)
+    pace, known = _PROMPT if learned_then == learned else _LATE, learned_then / learned
+    rate = pace.lead_rate / (1 + (learned - learned_then) / _LONG_DELAY)
     lead = weighing.lead + rate * math.log(weighing.ratios[y])
     weighing.lead = max(-_GREATEST_LEAD, min(_GREATEST_LEAD, lead))
-    if learned_then == learned:
-        learn_weights(weighing.quick, votes, y, 1.0, _NOISE)
-    else:
-        maturity = learned_then / min(learned, learned_then + _MATURE)
-        learn_weights(weighing.quick, votes, y, _LATE_WEIGHT * maturity, _LATE_NOISE)
+    maturity = learned_then / min(learned, learned_then + _MATURE)
+    learn_weights(weighing.quick, votes, y, pace.quick_weight * maturity, pace.quick_noise)
     if _has_long_votes(votes):
-        weight = _STEADY_WEIGHT * (learned_then / learned) ** 3
-        learn_weights(weighing.steady, votes, y, weight, _STEADY_NOISE)
+        # The long memory's experts go on improving, so their older votes soon say little.
+        learn_weights(weighing.steady, votes, y, pace.steady_weight * known**3, pace.steady_noise)
 
 
 @kernel
@@ -112,10 +121,10 @@ def judge_in_hindsight(weighing: Weighing, experts: Experts, y: int) -> None:
         return
     for c in range(len(votes)):
         store(votes, c * LANES, load(votes, c * LANES) * load(weighing.is_timeless, 0))
-    learn_weights(weighing.quick, votes, y, _HINDSIGHT_WEIGHT * _LATE_WEIGHT, _LATE_NOISE)
+    weight = _HINDSIGHT_WEIGHT
+    learn_weights(weighing.quick, votes, y, weight * _LATE.quick_weight, _LATE.quick_noise)
     if _has_long_votes(votes):
-        weight = _HINDSIGHT_WEIGHT * _STEADY_WEIGHT
-        learn_weights(weighing.steady, votes, y, weight, _STEADY_NOISE)
+        learn_weights(weighing.steady, votes, y, weight * _LATE.steady_weight, _LATE.steady_noise)
 
 
 @inlined

@@ -51,6 +51,11 @@ def test_time_entities_amounts_dates_text_and_lists_are_found(tmp_path, name):
     assert "the words of 'note'" in notes[1]
 
 
+def test_an_epoch_time_is_no_quantity(tmp_path):
+    features = drafted(payments(3000), tmp_path / "a.csv").config.features
+    assert (features.calendar, "time" in features.sources) == (True, False)
+
+
 def test_an_id_of_records_that_were_sent_twice_is_no_entity(tmp_path):
     frame = business()
     twice = pd.concat([frame, frame[::50]]).sort_index(kind="stable")

@@ -279,3 +279,12 @@ def test_other_sizes_work_with_many_classes_and_extreme_cells(settings):
     proba, y = play(columns, labels, delay=5, learner=Auto(**settings))
     assert np.isfinite(proba).all()
     assert accuracy(proba, y, start=2000) > 0.85
+
+
+def test_a_rare_class_is_not_explained_by_a_number_that_tells_the_time():
+    random, size = np.random.default_rng(0), 30_000
+    risk, clock = random.normal(size=size), np.arange(size)
+    learner = Auto()
+    rows = {"risk": risk, "count": np.sqrt(clock), "hour": clock % 4000 / 166}
+    learner.learn_many(rows, (risk > 2) & (random.random(size) < 0.4))
+    assert set(learner.explain().importance) == {"risk"}

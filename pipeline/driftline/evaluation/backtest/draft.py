@@ -55,7 +55,8 @@ def draft_config(file: DataFile, config: Config, *, derive: bool) -> Draft:
     fields = [f for f in fields if f not in (time, clock) and f.name not in unused]
     choice, times = raw_choice(fields, _UNKNOWN, None), parse_times(time.cells) if time else None
     if derive:
-        choice = choose(fields, _first_rows(head, size), unused, times, _UNKNOWN, None)
+        others = [*unused, *(field.name for field in (time, clock) if field)]
+        choice = choose(fields, _first_rows(head, size), others, times, _UNKNOWN, None)
     excluded = choice.left_out | unused
     left_out = {name: why for name, why in excluded.items() if name not in choice.features.sources}
     file.unwanted = set(left_out)

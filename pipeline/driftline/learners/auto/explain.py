@@ -1,13 +1,15 @@
 """Explain `auto` by one small tree, grown on request from the latest examples."""
 
+from copy import copy
+
 import numpy as np
 
 from driftline.drift.explanation import Explanation, Rule
 from driftline.events.schema import Schema
-from driftline.kernels.arrays import F64
+from driftline.kernels.arrays import F64, Flags
 from driftline.learners.auto.experts import Experts
 from driftline.learners.auto.memory import ExampleMemory
-from driftline.learners.auto.random_forest import RandomForest, regrow
+from driftline.learners.auto.random_forest import RARE, RandomForest, regrow
 from driftline.learners.parts.wording import Wording, importance
 from driftline.learners.trees.forest import Forest, new_forest
 from driftline.learners.trees.grower import new_grower
@@ -20,6 +22,8 @@ _CAUTION = 11.0
 _MAX_FEATURES, _REFINEMENTS = 48, 3
 _LONGEST, _SHORTEST = 512, 32
 """How many of the latest examples are described."""
+_CLOCK_DISTANCE = 0.25
+"""Between two cumulative distributions."""
 _CUSUM_SLACK, _CUSUM_THRESHOLD = 0.15, 4.0
 
 
@@ -33,10 +37,30 @@ def explain_experts(experts: Experts, schema: Schema) -> Explanation:
     forest = RandomForest(trees=tree, horizon=_examples_since_change(memory), smoothing=0.0)
     forest.importance = experts.short_forest.importance.copy()
     tree.grow(classes)
-    regrow(forest, grower, memory, 1.0)
+    regrow(forest, grower, _without_clocks(memory, forest.horizon, experts.scaler.categorical), 1.0)
     cells = memory.examples.cells[:, : min(memory.seen, memory.recent)]
     rules = _rules(tree, grower.weights, Wording(schema, cells.__getitem__))
     return Explanation(rules, importance(np.bincount(tree.nodes.feature, tree.nodes.gain), schema))
+
+
+def _without_clocks(memory: ExampleMemory, horizon: int, categorical: Flags) -> ExampleMemory:
+    """A rare class is drawn from further back, so a number that tells the time would split it off.
+
+    Those are the numbers that, within the commonest class, tell recent examples from older ones.
+    """
+    examples, shares = memory.examples, memory.class_shares
+    slots = np.flatnonzero(examples.labels[: examples.end] == shares.argmax())
+    is_recent = memory.seen - memory.arrivals[slots] <= horizon
+    if shares.min() * len(shares) >= RARE or is_recent.all() or not is_recent.any():
+        return memory
+    recent, older = examples.cells[:, slots[is_recent]], examples.cells[:, slots[~is_recent]]
+    cuts = np.sort(recent, axis=1)[:, np.linspace(0, recent.shape[1] - 1, 5).astype(int), None]
+    gaps = (recent[:, None] <= cuts).mean(axis=2) - (older[:, None] <= cuts).mean(axis=2)
+    is_clock = (np.abs(gaps).max(axis=1) > _CLOCK_DISTANCE) & ~categorical
+    memory = copy(memory)
+    memory.examples = copy(examples)
+    memory.examples.cells = np.where(is_clock[:, None], np.nan, examples.cells)
+    return memory
 
 
 def _examples_since_change(memory: ExampleMemory) -> int:

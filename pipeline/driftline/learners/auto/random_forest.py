@@ -15,7 +15,7 @@ _SAMPLE_SHARE = 0.7
 _TOO_FEW_TO_SAMPLE = 16
 _WARM_UP, _WARM_UP_BOOST = 1000, 4.0
 """Trees are regrown more often at first, when each example still adds much."""
-_RARE = 0.1
+RARE = 0.1
 """A class with less than this part of an even share is sampled from further back."""
 
 
@@ -100,7 +100,7 @@ def _draw_sample(grower: Grower, memory: ExampleMemory, horizon: int, share: flo
     """Fill `sample` and the weights that undo its bias, and return its size."""
     span, size, class_weights = min(horizon, memory.seen), 0, memory.class_weights
     for c in range(len(class_weights)):
-        commonness = memory.class_shares[c] * len(class_weights) / _RARE
+        commonness = memory.class_shares[c] * len(class_weights) / RARE
         class_weights[c] = max(min(1.0, commonness), span / memory.seen)
     # At its full weight, the archive would outweigh the recent examples in a long horizon.
     discount = 1 / memory.stride if horizon > len(memory.arrivals) else 1.0

@@ -51,6 +51,13 @@ def test_time_entities_amounts_dates_text_and_lists_are_found(tmp_path, name):
     assert "the words of 'note'" in notes[1]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_code_that_spells_a_huge_number_is_still_an_id(tmp_path):
+    frame = payments(3000)[["time", "label"]]
+    frame["flight"] = [f"{('9E', 'UA')[i % 3 > 0]}{3000 + i % 500}" for i in range(3000)]
+    assert drafted(frame, tmp_path / "a.csv").config.features.entities == ["flight"]
+
+
 def test_an_epoch_time_is_no_quantity(tmp_path):
     features = drafted(payments(3000), tmp_path / "a.csv").config.features
     assert (features.calendar, "time" in features.sources) == (True, False)

@@ -14,11 +14,14 @@ import msgspec
 _SETUP = """
     PRAGMA journal_mode = OFF;
     PRAGMA synchronous = OFF;
+    PRAGMA secure_delete = OFF;
     PRAGMA locking_mode = EXCLUSIVE;
     CREATE TABLE blobs (name TEXT PRIMARY KEY, content BLOB);
     CREATE TABLE waiting (number INTEGER PRIMARY KEY, payload BLOB);
 """
 _LISTED = "FROM waiting WHERE number IN (SELECT value FROM json_each(?))"
+_SEQUENTIAL_PAGE, _RANDOM_PAGE = 16_384, 4096
+"""A backtest mostly reads its events back in order, and a worker one at a time."""
 _ROWS_PER_INSERT = 256
 """A statement for each row takes twice as long."""
 _GROUP = 4096
@@ -33,17 +36,17 @@ class StateStore:
         self._dropped: dict[int, array[int]] = defaultdict(lambda: array("q"))
         """By group, how many payloads the table has, and which of them are no longer needed."""
         if folder is None:
-            self._open("")
+            self._open("", _SEQUENTIAL_PAGE)
             return
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=folder) as file:
-            self._open(file.name)
+            self._open(file.name, _RANDOM_PAGE)
 
-    def _open(self, path: str) -> None:
+    def _open(self, path: str, page_bytes: int) -> None:
         # The poll loop and the agents take turns, on different threads.
         self._database = sqlite3.connect(path, check_same_thread=False)
         weakref.finalize(self, self._database.close)
-        self._database.executescript(_SETUP)
+        self._database.executescript(f"PRAGMA page_size = {page_bytes};{_SETUP}")
 
     def get(self, name: str) -> bytes | None:
         found = self._database.execute("SELECT content FROM blobs WHERE name = ?", [name])

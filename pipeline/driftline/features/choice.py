@@ -162,7 +162,7 @@ def _is_numeric_id(field: Field) -> bool:
     """By its name, or since its numbers are long and not round."""
     if not field.is_whole or naming.is_amount(field.name):
         return False
-    numbers = np.nan_to_num(field.numbers)  # flight 9E3611 spells a number beyond float64
+    numbers = np.nan_to_num(field.numbers, posinf=0, neginf=0)  # flight 9E3611 reads as infinity
     is_long = np.median(numbers) >= LONG_NUMBER and (numbers % 10 != 0).mean() > 0.6
     return bool(naming.is_entity(field.name) or is_long)
 

@@ -51,9 +51,14 @@ def test_no_later_event_or_unreleased_label_changes_a_prediction(seed, last, key
     cuts=st.lists(st.integers(0, 2 * SIZE - DELAY), max_size=5),
     keyed=st.booleans(),
     most=st.sampled_from([16, 1000]),
+    classes=st.sampled_from([2, 3]),
 )
-def test_cuts_and_restores_leave_no_trace(cuts, keyed, most):
-    records = records_of(payments(SIZE), keyed)
+def test_cuts_and_restores_leave_no_trace(cuts, keyed, most, classes):
+    frame = payments(SIZE)
+    frame["label"] = frame["label"] | (frame["items"].map(len) == 3)
+    if classes > 2:
+        frame["label"] = frame["label"].astype(object).where(frame.index % 50 < 40, "disputed")
+    records = records_of(frame, keyed)
     whole = run_of(keyed, max_entities=most).feed(records, watermark=END)
     cut = run_of(keyed, max_entities=most).feed(records, cuts, END, restarting=True)
     assert cut.said == whole.said

@@ -109,6 +109,23 @@ def test_with_many_classes_an_entity_has_its_usual_label():
     assert derived(rows, entities=["card"])["usual_label(card)"].tolist()[3:] == list("xyzxyz")
 
 
+def test_with_many_classes_an_entity_has_a_share_of_each():
+    rows = {"time": [START] * 90, "card": list("abc") * 30, "label": list("xyz") * 30}
+    last = derived(rows, entities=["card"]).iloc[-1]
+    shares = [last[f"label_share(card, class {c})"] for c in (1, 2, 3)]
+    assert shares == pytest.approx([0.035, 0.035, 0.93], abs=0.01)
+
+
+def test_items_that_go_with_the_label_become_features_and_others_do_not():
+    random = np.random.default_rng(0)
+    baskets = [[f"sku{i}" for i in random.choice(40, 8, replace=False)] for _ in range(4000)]
+    labels = [random.random() < (0.9 if {"sku1", "sku2"} <= set(b) else 0.05) for b in baskets]
+    found = derived({"time": START, "items": baskets, "label": labels}, lists=["items"])
+    items = found.filter(like="item(")[-500:]
+    assert set(items.to_numpy().ravel()) == {"has sku1", "has sku2", "lacks it"}
+    assert (items == "has sku1").any(axis=1).tolist() == ["sku1" in b for b in baskets[-500:]]
+
+
 @pytest.mark.parametrize("wrong", [0, START * 2])
 def test_one_wrong_clock_leaves_the_history_whole(wrong):
     frame = payments(300, cards=2, mean_gap=60_000)

@@ -13,6 +13,7 @@ from driftline.events.fields import Selection, role_fields
 from driftline.events.rows import Coded, Rows
 from driftline.events.values import class_name
 from driftline.features.extractor import Extractor, FeatureMetadata, Labelled
+from driftline.features.tokens import Tokens
 from driftline.kernels.arrays import I32, I64, I64x2
 from driftline.learners.steps import LEARN
 from driftline.tasks.base import NO_LABEL, DecisionRule, Task
@@ -66,14 +67,17 @@ class FeatureStage:
             kept.append(tokens := _sections(plan, _TOKENS))
             if found:
                 _append(tokens, *found)
-        if settings.need_history:
+        if settings.need_history or settings.lists:
             keys = extractor.entity_keys(columns, plan.fresh)
             if plan.waited:
                 kept.append(sections := plan.sections(_ENTITIES))
                 edges = 2 * keys.shape[1] * np.arange(plan.fresh + 1)
                 _append(sections, keys.view(np.int32).ravel(), edges[:-1], edges[1:])
                 keys = _keys_of(sections, keys.shape[1])
-            derived |= extractor.history(columns, times, self._labelled(plan), plan.models, keys)
+            runs = Tokens(tokens.words, tokens.starts, tokens.stops)
+            derived |= extractor.history(
+                columns, times, self._labelled(plan), plan.models, keys, runs
+            )
         cells = cells_of(raw | derived, plan.fresh, self._types)
         cells.derived, plan.derived = frozenset(derived), derived
         return PlanInput(cells, tokens, kept)

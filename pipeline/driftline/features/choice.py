@@ -254,7 +254,9 @@ def _amounts(quantities: dict[str, F64]) -> list[str]:
     skews = {
         name: numbers.mean() / median * (numbers % 1 != 0).any()
         for name, numbers in quantities.items()
-        if len(np.unique(numbers)) > 20 and (median := np.median(numbers)) > 0
+        if len(np.unique(numbers)) > 20
+        and (numbers < 0).mean() < 0.2
+        and (median := np.median(numbers)) > 0
     }
     ranked = sorted(skews, key=lambda name: -skews[name])
     named = [name for name in ranked if naming.is_amount(name)][:MOST_AMOUNTS]

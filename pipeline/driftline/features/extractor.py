@@ -13,10 +13,12 @@ from driftline.events.rows import Coded, Column
 from driftline.events.values import LARGEST_NUMBER, LONGEST_TEXT, MISSING_WORDS, measure
 from driftline.features import entities
 from driftline.features.calendar import calendar_columns, days_since, split_dates
+from driftline.features.class_shares import MOST_CLASSES, SHARE_WORDS, replay_shares
 from driftline.features.entities import ENTITY_FEATURES, MOST_AMOUNTS, USUAL_FEATURE
 from driftline.features.history import NO_KEY, Activity, History, WindowInputs, new_history, replay
-from driftline.features.table import KeyedTable
-from driftline.features.tokens import MOST_TOKENS, Tokens, tokenise
+from driftline.features.items import ITEM_WORDS, MOST_ITEMS, replay_items
+from driftline.features.table import KeyedTable, new_table
+from driftline.features.tokens import MOST_TOKENS, Tokens, item_names, tokenise
 from driftline.kernels.arrays import F64, I64, F64x2, I64x2
 from driftline.kernels.hashing import text_key
 from driftline.storage.states import StoredState, pack
@@ -25,7 +27,7 @@ _PREFIX = "history/"
 _MOST_NAMES, _OTHER_NAMES = 16_384, "(other)"
 _TEXT_UNIT = 2.0**110
 """For `last`, a text's code is kept as a multiple of this, which is above any number."""
-_ENTITIES_PER_WINDOW = 4
+_ENTITIES_PER_WINDOW, _LEAST_ROWS = 4, 4096
 _MODEL_FEATURES = {
     at: name
     for at, name in entities.feature_names("*", []).items()
@@ -37,6 +39,8 @@ _MODEL_FEATURES = {
 class FeatureMetadata(msgspec.Struct):
     tables: dict[str, StoredState] = {}
     amounts: list[str] = []
+    items: dict[int, str] = {}
+    """The names of the list items that are features, by token."""
     with_values: set[str] = set()
     with_numbers: set[str] = set()
     """The sources that have had one."""
@@ -59,6 +63,7 @@ class Extractor:
         """`take` gives a part of the snapshot by name."""
         self._metadata, self._history, self.settings = metadata, new_history(), Features()
         self.tables: dict[str, KeyedTable] = {n: getattr(self._history, n) for n in History._fields}
+        self.tables |= {"shares": new_table(SHARE_WORDS), "items": new_table(ITEM_WORDS)}
         for name, stored in metadata.tables.items():
             self.tables[name].load(stored, lambda n, own=name: take(f"{_PREFIX}{own}/{n}"))  # type: ignore[misc]
 
@@ -67,6 +72,8 @@ class Extractor:
         history.models.limit = np.iinfo(np.int32).max // 2
         history.entities.limit = history.pairs.limit = -(-settings.max_entities // shards)
         history.windows.limit = -(-history.entities.limit // _ENTITIES_PER_WINDOW)
+        for name in "shares", "items":
+            self.tables[name].limit = max(history.windows.limit, _LEAST_ROWS)
         if settings.amounts is not None and settings.amounts != self._metadata.amounts:
             self._metadata.amounts, table = settings.amounts, history.entities
             table.singles[:, entities.AMOUNTS : entities.AMOUNTS + 2 * MOST_AMOUNTS] = 0
@@ -82,7 +89,11 @@ class Extractor:
 
     @property
     def evicted(self) -> int:
-        return sum(table.evicted for table in self.tables.values())
+        return (
+            self._history.entities.evicted
+            + self._history.windows.evicted
+            + self._history.pairs.evicted
+        )
 
     def changes(self) -> Iterator[tuple[str, bytes]]:
         """The changed parts. It also brings the metadata up to date."""
@@ -138,20 +149,70 @@ class Extractor:
         return _by_row(keys, size, np.int64)
 
     def history(
-        self, columns: Mapping[str, Column], times: I64, steps: Labelled, models: I64, keys: I64x2
+        self,
+        columns: Mapping[str, Column],
+        times: I64,
+        steps: Labelled,
+        models: I64,
+        keys: I64x2,
+        tokens: Tokens,
     ) -> dict[str, Column]:
-        """`models` and `keys` are for all the plan's rows, and the others for its fresh ones."""
+        """`columns` and `times` are for the plan's fresh rows, and the others for all its rows."""
         size, settings = len(times), self.settings
-        amounts, windows = self._amounts(columns, size), self._window_inputs(columns, size)
+        amounts = self._amounts(columns, size) if settings.entities else np.zeros((size, 0))
         numbers = [_numbers(columns.get(name), size) for name in settings.recent_means]
         averaged = _by_row(numbers, size, np.float64)
         classes = self._codes("", steps.labels)
         activity = Activity(
             steps.rows, steps.ops, steps.outcomes, classes, models, times, keys, amounts, averaged
         )
+        derived = self._counters(columns, activity) if settings.need_history else {}
+        derived |= self._class_shares(activity) if settings.entities else {}
+        return derived | (self._items(columns, activity, tokens) if settings.lists else {})
+
+    def _class_shares(self, activity: Activity) -> dict[str, Column]:
+        fields, table = self.settings.entities, self.tables["shares"]
+        has_many = len(self._metadata.names[""]) > 3  # two classes, and the name for others
+        keys = activity.entities.size * has_many
+        table.reserve(2 * len(np.unique(activity.models)) + keys)
+        out = np.full((len(activity.times), len(fields) * has_many, MOST_CLASSES), np.nan)
+        replay_shares(table, activity, out)
+        return {
+            f"label_share({fields[e]}, class {c + 1})": Column(out[:, e, c])
+            for e, c in np.argwhere(~np.isnan(out).all(axis=0)).tolist()
+        }
+
+    def _items(
+        self, columns: Mapping[str, Column], activity: Activity, tokens: Tokens
+    ) -> dict[str, Column]:
+        table, names = self.tables["items"], self._metadata.items
+        table.reserve(len(activity.models) + len(tokens.hashes))
+        out = np.full((len(activity.times), MOST_ITEMS), np.nan)
+        replay_items(table, activity, tokens, out)
+        derived = {}
+        for place in np.flatnonzero(~np.isnan(out).all(axis=0)).tolist():
+            known = ~np.isnan(out[:, place])
+            found, firsts, codes = np.unique(out[known, place], True, True)
+            for token, row in zip(map(int, found), np.flatnonzero(known)[firsts], strict=True):
+                for field in (
+                    columns.keys() & self.settings.lists if token and token not in names else ()
+                ):
+                    text = columns[field].take(np.array([row])).as_texts().cells()[0] or ""
+                    names |= {t: name for t, name in item_names(field, text).items() if t == token}
+            cells = Coded(
+                np.full(len(known), -1, np.int32),
+                [f"has {names[int(t)]}" if t else "lacks it" for t in found],
+            )
+            cells.codes[known] = codes
+            derived[f"item({place + 1})"] = Column(texts=cells)
+        return derived
+
+    def _counters(self, columns: Mapping[str, Column], activity: Activity) -> dict[str, Column]:
+        size, settings = len(activity.times), self.settings
+        windows = self._window_inputs(columns, size)
         per_row = 1, len(settings.entities), len(settings.windows), len(settings.windows)
-        for table, count in zip(self.tables.values(), per_row, strict=True):
-            table.reserve(count * len(models))
+        for name, count in zip(History._fields, per_row, strict=True):
+            self.tables[name].reserve(count * len(activity.models))
         first_mean = (1 + len(settings.entities)) * ENTITY_FEATURES
         first_window = first_mean + len(settings.recent_means)
         out = np.full((size, first_window + len(settings.windows)), np.nan)

@@ -31,6 +31,7 @@ from driftline.features.table import (
     find_row,
     new_table,
     next_candidate,
+    row_of,
 )
 from driftline.features.windows import (
     DISTINCT,
@@ -99,7 +100,7 @@ class WindowInputs(NamedTuple):
 
 
 @inlined
-def _key(model: int, key: int) -> int:
+def model_key(model: int, key: int) -> int:
     return mix(key ^ mix(model)) | 1
 
 
@@ -108,9 +109,7 @@ def replay(history: History, activity: Activity, windows: WindowInputs, out: F64
     """A row of `out` gets the model's own features, each entity's, the means and the windows."""
     for step in range(len(activity.rows)):
         row = activity.rows[step]
-        key = _key(activity.models[row], NO_KEY)
-        model = find_row(history.models, key)
-        model = add_row(history.models, key, ABSENT) if model == ABSENT else model
+        model = row_of(history.models, model_key(activity.models[row], NO_KEY))
         if activity.ops[step] & PREDICT:
             first_window = out.shape[1] - len(windows.spans)
             first_mean, own = first_window - activity.averaged.shape[1], history.models.words[model]
@@ -162,7 +161,7 @@ def _take_event(history: History, model: int, activity: Activity, row: int, out:
     for e in range(len(out) // ENTITY_FEATURES - 1):
         if activity.entities[row, e] == NO_KEY:
             continue
-        key = _key(activity.models[row], activity.entities[row, e])
+        key = model_key(activity.models[row], activity.entities[row, e])
         entity, features = find_row(entities, key), out[(e + 1) * ENTITY_FEATURES :]
         if entity == ABSENT:
             entity = add_row(entities, key, ABSENT)
@@ -186,7 +185,7 @@ def _take_label(history: History, model: int, activity: Activity, step: int) -> 
     first_span, noise = HOURS - own[_FAST_SPANS], _noise(own)
     count_label(history.models, model, own[_CLOCK], first_span, outcome, code, noise)
     for key in activity.entities[row]:
-        entity = find_row(history.entities, _key(activity.models[row], key)) if key else ABSENT
+        entity = find_row(history.entities, model_key(activity.models[row], key)) if key else ABSENT
         if entity != ABSENT:
             count_label(history.entities, entity, own[_CLOCK], first_span, outcome, code, noise)
 
@@ -199,13 +198,13 @@ def _take_window(
         return math.nan
     table, model, time = history.windows, activity.models[row], activity.times[row]
     aggregate, over, value = windows.aggregates[w], windows.spans[w], windows.values[row, w]
-    key = _key(model, windows.entities[row, w])
+    key = model_key(model, windows.entities[row, w])
     entity = _expiring_row(history, table, key, model)
     before = read_window(table, entity, aggregate, over, time)
     if math.isnan(value):
         return before
     if aggregate == DISTINCT:
-        pair = _expiring_row(history, history.pairs, _key(key, int(value)), model)
+        pair = _expiring_row(history, history.pairs, model_key(key, int(value)), model)
         expiry = history.pairs.words[pair, PRIORITY]
         if expiry:
             remove_from_window(table, entity, over, expiry - over, time)
@@ -222,7 +221,7 @@ def _expiring_row(history: History, table: KeyedTable, key: int, model: int) -> 
         return row
     for _ in range(min(table.size, 2)):
         candidate = next_candidate(table)
-        owner = find_row(history.models, _key(table.words[candidate, MODEL], NO_KEY))
+        owner = find_row(history.models, model_key(table.words[candidate, MODEL], NO_KEY))
         age = history.models.words[owner, _CLOCK] - table.words[candidate, PRIORITY]
         if age > _GRACE_MS:
             row = candidate

@@ -16,7 +16,7 @@ from driftline.storage.states import StoredState, pack, restore
 
 KEY, PRIORITY = range(2)
 """The first words of every row. In a full table, rows of low priority make way."""
-ABSENT = -1
+ABSENT, PINNED = -1, 2**62
 _SEGMENT_BITS = 12
 _EVICTION_SAMPLE = 16
 _LARGEST_GROWTH = 2**17
@@ -122,6 +122,20 @@ def add_row(table: KeyedTable, key: int, row: int) -> int:
         table.words[row] = 0
     table.words[row, KEY], table.changed[row >> _SEGMENT_BITS] = key, True
     table.index[_slot(table, key)] = row + 1
+    return row
+
+
+@inlined
+def row_of(table: KeyedTable, key: int) -> int:
+    row = find_row(table, key)
+    return add_row(table, key, ABSENT) if row == ABSENT else row
+
+
+@inlined
+def pinned_row(table: KeyedTable, key: int) -> int:
+    """One that makes way only if all around it are pinned too."""
+    row = row_of(table, key)
+    table.words[row, PRIORITY] = PINNED
     return row
 
 

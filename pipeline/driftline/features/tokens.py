@@ -30,7 +30,7 @@ _FNV_PRIME = 0x100000001B3
 
 
 class Tokens(NamedTuple):
-    """For each row, a run of `hashes`."""
+    """For each row, a run of `hashes`. Those of list items are negative."""
 
     hashes: I32
     starts: I64
@@ -104,6 +104,16 @@ def tokenise(fields: dict[str, tuple[Coded, bool]], share: int) -> tuple[Tokens,
     return tokens, lengths
 
 
+def item_names(field: str, text: str) -> dict[int, str]:
+    """The items of one list, by token."""
+    names = _items(list_items(text.strip()[:LONGEST_DOCUMENT])).split(b"\0")
+    found, out = {}, np.zeros(1, np.int32)
+    for name in filter(None, names):
+        _hash_words(np.frombuffer(bytearray(name + b"\0"), np.uint8), text_key(field), False, out)
+        found[out.item()] = name.decode()
+    return found
+
+
 @kernel
 def _add_field(field: _Documents, share: int, tokens: Tokens) -> None:
     for row in range(len(field.codes)):
@@ -122,18 +132,18 @@ def _hash_words(content: U8, seed: int, is_text: bool, out: I32) -> int:
             word, length = (word ^ int(byte)) * _FNV_PRIME, length + 1
             stem = word if length == _STEM_BYTES else stem
         elif length:
-            count = _append(out, count, word)
+            count = _append(out, count, word, is_text)
             if is_text and previous:
-                count = _append(out, count, word + mix(previous))
+                count = _append(out, count, word + mix(previous), is_text)
             if is_text and length > _STEM_BYTES:
-                count = _append(out, count, stem)
+                count = _append(out, count, stem, is_text)
             previous, word, length = word, seed, 0
     return count
 
 
 @inlined
-def _append(out: I32, count: int, value: int) -> int:
+def _append(out: I32, count: int, value: int, is_text: bool) -> int:
     if count == len(out):
         return count
-    out[count] = mix(value)
+    out[count] = mix(value) % 2**31 - (0 if is_text else 2**31)
     return count + 1

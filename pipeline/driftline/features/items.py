@@ -19,7 +19,7 @@ from driftline.kernels.arrays import F64, F64x2
 from driftline.kernels.compiler import inlined, kernel
 from driftline.learners.steps import LEARN, PREDICT
 
-MOST_ITEMS = 24
+MOST_ITEMS = 64
 NO_ITEM = 0
 _LABELS, _SUM, _PLACE, _FIRST_CLASS, ITEM_WORDS = range(2, 7)
 """An item's row sums how far its outcomes lie above the mean, and has its place plus one. A

@@ -2,7 +2,8 @@
 
 A word's weights, one for each class, lie together in one table, starting where its hash points.
 Words overlap there, so the table's size is bounded whatever the vocabulary and the classes. Rare
-words count for more, as in TF-IDF, and stored texts are learned again.
+words count for more, as in TF-IDF, and stored texts are learned again. A word's steps shrink as
+its errors add up (AdaGrad), so that noisy labels average out while new words are learned at once.
 """
 
 import math
@@ -21,7 +22,12 @@ _FEWEST_CELLS, _MOST_CELLS, _MOST_CELLS_A_WORD = 2**11, 2**20, 32
 _CELLS_A_COUNT = 8
 _MOST_WORDS, _MOST_TEXTS = 2**19, 2**15
 """That are stored."""
-_RATE, _REPLAYS, _DROPOUT = 3.0, 6, 0.25
+_RATE, _REPLAYS, _DROPOUT = 2.0, 6, 0.15
+_MOST_SQUARES = 1000.0
+"""Keeps a word's steps large enough to follow drift."""
+_INTERCEPT = 0.25
+"""The value of a word that ends every text."""
+_LENGTH_WINDOW = 1000
 _NEGLIGIBLE = 1e-3
 
 
@@ -32,6 +38,10 @@ class TextModel(State):
     """A power of two of cells, and one SIMD vector more."""
     counts: F32
     """By hash, how often its words have been learned."""
+    squares: F32
+    """By hash, the sum of its words' squared gradients."""
+    usual_length: float
+    """A moving mean of the texts' lengths, in weighted words."""
     words: I32
     """A ring of the stored texts' hashes."""
     starts: I64
@@ -54,15 +64,16 @@ class TextModel(State):
         if not self.is_wanted:
             return
         self.proba, self.scores = np.zeros(classes), np.zeros(whole_lanes(classes), np.float32)
-        self.hashes = np.zeros(_LONGEST_TEXT, np.int32)
-        self.values = np.zeros(_LONGEST_TEXT, np.float32)
+        self.hashes = np.zeros(_LONGEST_TEXT + 1, np.int32)
+        self.values = np.zeros(_LONGEST_TEXT + 1, np.float32)
         if not len(self.counts):
             self.weights = np.zeros(_FEWEST_CELLS + LANES, np.float32)
             self.counts = np.zeros(_FEWEST_CELLS // _CELLS_A_COUNT, np.float32)
+            self.squares = np.zeros_like(self.counts)
         while _lacks_cells(self):
             # Each word finds its weights in whichever half it now points to.
             self.weights = np.append(self.weights[:-LANES], self.weights)
-            self.counts = np.tile(self.counts, 2)
+            self.counts, self.squares = np.tile(self.counts, 2), np.tile(self.squares, 2)
         if _lacks_words(self):
             self.words = grown(self.words, max(2 * len(self.words), 2 * _LONGEST_TEXT))
         if _lacks_texts(self):
@@ -108,7 +119,10 @@ def learn_text(model: TextModel, words: F64, y: int) -> None:
     _store(model, y)
     for replay in range(1 + _REPLAYS):
         label = _recall(model) if replay else y
-        _weigh_words(model, _DROPOUT)
+        length = _weigh_words(model, _DROPOUT)
+        if not replay:
+            window = min(model.texts_seen, _LENGTH_WINDOW)
+            model.usual_length += (length - model.usual_length) / window
         _predict(model)
         _descend(model, label)
 
@@ -148,16 +162,24 @@ def _recall(model: TextModel) -> int:
 
 
 @kernel
-def _weigh_words(model: TextModel, dropout: float) -> None:
-    """By inverse frequency, to a length of one. A word that was never learned has no say."""
+def _weigh_words(model: TextModel, dropout: float) -> float:
+    """By inverse frequency; returns the length. A word that was never learned has no say.
+
+    The length is brought only part of the way to one: an item's effect should not depend much on
+    how many others come with it, but a long text must not take huge steps.
+    """
     values, squares = model.values[: model.size], 1e-9
     for i in range(len(values)):
         count = model.counts[model.hashes[i] & (len(model.counts) - 1)]
         value = 1 + math.log(max(1.0, (model.texts_seen + 1) / (count + 1))) if count else 0.0
         squares += value * value
         values[i] = 0.0 if dropout and uniform(model.random) < dropout else value
+    length = math.sqrt(squares)
+    scale = 1 / (math.sqrt(length * (model.usual_length or length)) * (1 - dropout))
     for i in range(len(values)):
-        values[i] *= 1 / (math.sqrt(squares) * (1 - dropout))
+        values[i] *= scale
+    model.hashes[model.size], model.values[model.size] = 0, _INTERCEPT
+    return length
 
 
 @kernel
@@ -165,7 +187,7 @@ def _predict(model: TextModel) -> None:
     mask = len(model.weights) - LANES - 1
     for c in range(0, len(model.scores), LANES):
         scores = splat(0)
-        for i in range(model.size):
+        for i in range(model.size + 1):
             scores += load(model.weights, (model.hashes[i] + c) & mask) * splat(model.values[i])
         store(model.scores, c, scores)
     copy_into(model.proba, model.scores[: len(model.proba)])
@@ -177,11 +199,19 @@ def _descend(model: TextModel, y: int) -> None:
     mask, errors = len(model.weights) - LANES - 1, model.scores
     # With two classes, the errors of both push the same boundary.
     rate = _RATE if len(model.proba) > 2 else _RATE / 2
+    squared_error = 0.0
     for c in range(len(errors)):
         errors[c] = (c == y) - model.proba[c] if c < len(model.proba) else 0.0
+        squared_error += errors[c] ** 2
+    steps = model.values[: model.size + 1]
+    for i in range(len(steps)):
+        slot = model.hashes[i] & (len(model.squares) - 1)
+        squares = min(model.squares[slot] + squared_error * steps[i] ** 2, _MOST_SQUARES)
+        model.squares[slot] = squares
+        steps[i] *= rate / math.sqrt(1 + squares)
     for c in range(0, len(errors), LANES):
         if not up_to(splat(_NEGLIGIBLE), abs(load(errors, c))):
             continue
-        for i in range(model.size):
-            cell, step = (model.hashes[i] + c) & mask, splat(rate * model.values[i])
+        for i in range(len(steps)):
+            cell, step = (model.hashes[i] + c) & mask, splat(steps[i])
             store(model.weights, cell, load(model.weights, cell) + load(errors, c) * step)

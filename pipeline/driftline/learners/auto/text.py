@@ -27,6 +27,8 @@ _MOST_SQUARES = 1000.0
 """Keeps a word's steps large enough to follow drift."""
 _INTERCEPT = 0.25
 """The value of a word that ends every text."""
+_HALF_SAY_COUNT = 20
+"""A word learned this often has half its say. Rarer ones would mostly memorize their texts."""
 _LENGTH_WINDOW = 1000
 _NEGLIGIBLE = 1e-3
 
@@ -172,6 +174,7 @@ def _weigh_words(model: TextModel, dropout: float) -> float:
     for i in range(len(values)):
         count = model.counts[model.hashes[i] & (len(model.counts) - 1)]
         value = 1 + math.log(max(1.0, (model.texts_seen + 1) / (count + 1))) if count else 0.0
+        value *= count / (count + _HALF_SAY_COUNT)
         squares += value * value
         values[i] = 0.0 if dropout and uniform(model.random) < dropout else value
     length = math.sqrt(squares)

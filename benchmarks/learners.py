@@ -22,7 +22,7 @@ class Match(NamedTuple):
 
 
 AGAINST_MOA = [
-    Match("auto", MOA_FOREST, 20),
+    Match("auto", MOA_FOREST, 15),
     Match("hoeffding-tree", "MOA Hoeffding tree", 4, floor=2),
     Match("adaptive-tree", MOA_TREE, 4, floor=2),
     *(Match(name, MOA_TREE, 2) for name in ("flora2", "flora3", "flora4", "mrl")),
